@@ -1,0 +1,22 @@
+"""A network as every back end runs it."""
+
+import copy
+
+from torch import Tensor, nn
+
+from pc_perception.networks.layers import fold_norms
+
+
+class Deployed(nn.Module):
+    """A frozen copy with its batch norms folded, which returns scores that sum to one."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network)
+        self.eval()
+        fold_norms(self.network)
+        self.requires_grad_(False)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        # torch's softmax is several times slower along a short last axis.
+        return self.network(*inputs).transpose(1, 2).softmax(1).transpose(1, 2)

@@ -1,0 +1,17 @@
+"""What every back end offers."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from pc_perception.compute.arrays import Array
+
+
+class BackendError(RuntimeError):
+    """A back end cannot run here. The message says what is missing."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def __call__(self, inputs: Sequence[Array]) -> Array:
+        """Map one cloud's inputs, as `Card.input_specs` lists them, to (points, classes) scores."""

@@ -1,0 +1,34 @@
+"""Export a model to ONNX from its torch module."""
+
+import io
+import warnings
+
+import torch
+
+from pc_perception.backends.deployed import Deployed
+from pc_perception.models.model_file import Model
+from pc_perception.ops import plain_torch
+
+OUTPUT_NAME = "scores"
+_OPSET = 17  # The newest that every supported TensorRT reads in full.
+
+
+def export_onnx(model: Model, num_points: int, k: int) -> bytes:
+    """Return an FP32 graph of fixed shapes, for a batch of one cloud."""
+    specs = model.card.input_specs(num_points, k)
+    example = tuple(torch.zeros(1, *spec.shape, dtype=getattr(torch, spec.dtype)) for spec in specs)
+    file = io.BytesIO()
+    with plain_torch(), warnings.catch_warnings():
+        # Shapes are fixed on purpose, and only the tracing exporter writes opset 17 on all torches.
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            Deployed(model.network),
+            example,
+            file,  # type: ignore[arg-type]
+            input_names=[spec.name for spec in specs],
+            output_names=[OUTPUT_NAME],
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""Point clouds, the PointCloud2 codec, files and pictures."""

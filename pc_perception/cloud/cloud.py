@@ -1,0 +1,93 @@
+"""The point cloud that every part of the package takes."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from pc_perception.cloud.fields import coordinates_and_colours
+from pc_perception.cloud.pointcloud2 import decode
+from pc_perception.compute.arrays import Array
+from pc_perception.compute.jit import kernel
+
+INVALID_LABEL = 255
+
+_FARTHEST_M = 1e8  # Beyond any map of the Earth: a driver's marker for "no return".
+
+
+class Cloud:
+    """Points in metres, with or without colour.
+
+    `xyz` is (n, 3) or (height, width, 3). A point with a NaN or an infinity, or at exactly
+    (0, 0, 0), is invalid. `rgb` has the same shape: integers in 0..255, or floats in 0..1.
+    The caller's arrays are never changed.
+
+    Attributes:
+        xyz: (n, 3), NaN where invalid. float64 if it came so, or else float32.
+        rgb: (n, 3) uint8, or None.
+        shape: (height, width); a flat cloud has a height of 1.
+    """
+
+    def __init__(self, xyz: npt.ArrayLike, rgb: npt.ArrayLike | None = None) -> None:
+        points = np.asarray(xyz)
+        if points.ndim not in (2, 3) or points.shape[-1] != 3 or points.dtype.kind not in "fiu":
+            raise ValueError(
+                "xyz must be numbers of shape (n, 3) or (height, width, 3), "
+                f"not {points.dtype} of shape {points.shape}"
+            )
+        self.shape = (1, len(points)) if points.ndim == 2 else (len(points), points.shape[1])
+        precision = np.float64 if points.dtype.type is np.float64 else np.float32
+        self.xyz: Array = np.array(points, precision, order="C").reshape(-1, 3)
+        self.num_valid: int = _mark_invalid(self.xyz.reshape(-1))
+        self.rgb = None if rgb is None else _as_bytes(np.asarray(rgb), points.shape)
+
+    @classmethod
+    def from_msg(cls, message: Any) -> "Cloud":
+        """Decode a `sensor_msgs/PointCloud2`, or anything with its attributes."""
+        return cls(*coordinates_and_colours(decode(message)))
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def __repr__(self) -> str:
+        colour = "without" if self.rgb is None else "with"
+        return f"Cloud({self.shape[1]}x{self.shape[0]}, {self.num_valid} valid, {colour} colour)"
+
+    @property
+    def valid(self) -> Array:
+        """(n,) bool."""
+        return ~np.isnan(self.xyz[:, 0])
+
+    def local(self) -> tuple[Array, Array]:
+        """Return float32 points and the origin they are measured from, keeping a map's digits."""
+        if self.xyz.dtype == np.float32:
+            return self.xyz, np.zeros(3)
+        few = self.xyz[np.flatnonzero(self.valid)[:: max(self.num_valid // 64, 1)]]
+        origin = np.round(np.median(few, axis=0), -3) if len(few) else np.zeros(3)
+        return (self.xyz - origin).astype(np.float32), origin
+
+
+def _as_bytes(rgb: Array, shape: tuple[int, ...]) -> Array:
+    if rgb.shape not in (shape, (int(np.prod(shape[:-1])), 3)) or rgb.dtype.kind not in "fiu":
+        raise ValueError(f"rgb must be numbers of xyz's shape {shape}, not {rgb.dtype} {rgb.shape}")
+    if rgb.dtype != np.uint8 and rgb.size:
+        rgb = np.nan_to_num(rgb)
+        if rgb.dtype.kind == "f" and rgb.max() <= 1:
+            rgb = rgb * 255
+        if rgb.min() < 0 or rgb.max() > 255:
+            raise ValueError(f"rgb must lie in 0..255, but spans {rgb.min()} to {rgb.max()}")
+        rgb = np.rint(rgb)
+    return np.ascontiguousarray(rgb, np.uint8).reshape(-1, 3)
+
+
+@kernel
+def _mark_invalid(flat: Array) -> int:
+    count = 0
+    for row in range(len(flat) // 3):
+        x, y, z = flat[3 * row], flat[3 * row + 1], flat[3 * row + 2]
+        size = abs(x) + abs(y) + abs(z)
+        valid = (size > 0) & (size < _FARTHEST_M)
+        count += valid
+        if not valid:
+            flat[3 * row] = flat[3 * row + 1] = flat[3 * row + 2] = np.nan
+    return count

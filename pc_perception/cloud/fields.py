@@ -1,0 +1,100 @@
+"""Between named fields, as messages and files hold them, and coordinate and colour arrays."""
+
+import numpy as np
+from numpy.lib import recfunctions
+
+from pc_perception.compute.arrays import Array
+from pc_perception.compute.jit import kernel
+
+_PACKED_COLOURS = ("rgb", "rgba")
+_SEPARATE_COLOURS = (("r", "g", "b"), ("red", "green", "blue"))
+
+LABELLED_POINT = np.dtype(
+    [
+        ("x", "<f4"),
+        ("y", "<f4"),
+        ("z", "<f4"),
+        ("rgb", "<f4"),
+        ("label", "<u4"),
+        ("confidence", "<f4"),
+    ]
+)
+
+
+def coordinates_and_colours(records: Array) -> tuple[Array, Array | None]:
+    """Split (height, width) records into xyz and, if they have colour, rgb."""
+    names = records.dtype.names or ()
+    if missing := [axis for axis in "xyz" if axis not in names]:
+        raise ValueError(
+            f"the cloud has no field {', '.join(missing)}; its fields are: {', '.join(names)}"
+        )
+    return _coordinates(records), _colours(records, names)
+
+
+def _coordinates(records: Array) -> Array:
+    fields = records.dtype.fields
+    assert fields is not None
+    start = fields["x"][1]
+    usual = all(fields[axis] == (np.float32, start + 4 * n) for n, axis in enumerate("xyz"))
+    if not usual:
+        return recfunctions.structured_to_unstructured(records[["x", "y", "z"]])
+    # NumPy copies one 12-byte item several times faster than three floats.
+    triples = records.getfield(np.dtype("V12"), start)
+    return np.ascontiguousarray(triples).view(np.float32).reshape(*records.shape, 3)
+
+
+def _colours(records: Array, names: tuple[str, ...]) -> Array | None:
+    for name in _PACKED_COLOURS:
+        if name in names and (stored := records.dtype[name]).itemsize == 4:
+            # Only the bits count: as a float, an opaque bright red is a NaN.
+            bits = records[name].view(np.dtype(np.uint32).newbyteorder(stored.byteorder))
+            return _unpack(np.array(bits, np.uint32).reshape(-1)).reshape(*records.shape, 3)
+    for channels in _SEPARATE_COLOURS:
+        if set(channels) <= set(names):
+            rgb = np.stack([records[channel] for channel in channels], axis=-1)
+            return rgb >> 8 if rgb.dtype.type is np.uint16 and rgb.max(initial=0) > 255 else rgb
+    return None
+
+
+@kernel
+def _unpack(packed: Array) -> Array:
+    rgb = np.empty(3 * len(packed), np.uint8)
+    for row in range(len(packed)):
+        bits = packed[row]
+        rgb[3 * row], rgb[3 * row + 1], rgb[3 * row + 2] = bits >> 16, bits >> 8, bits
+    return rgb
+
+
+def pack_colours(rgb: Array) -> Array:
+    """Alpha stays 0: with 255 some colours are NaNs, and readers that skip NaNs drop the point."""
+    return rgb.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
+
+
+def labelled_records(
+    xyz: Array, labels: Array, confidence: Array, palette: Array, out: Array | None = None
+) -> Array:
+    """Return (n,) `LABELLED_POINT` records, whose `rgb` is the label's colour in `palette`."""
+    records = np.empty(len(xyz), LABELLED_POINT) if out is None else out
+    if not len(records) == len(xyz) == len(labels) == len(confidence):
+        raise ValueError("there must be one label and one confidence for each point")
+    packed = np.zeros(256, np.uint32)
+    packed[: len(palette)] = pack_colours(palette)
+    _interleave(
+        np.ascontiguousarray(xyz, np.float32).view(np.uint32),
+        np.asarray(labels, np.uint8),
+        np.asarray(confidence, np.float32).view(np.uint32),
+        packed,
+        records.view(np.uint32).reshape(-1, 6),
+    )
+    return records
+
+
+@kernel
+def _interleave(xyz: Array, labels: Array, confidence: Array, packed: Array, words: Array) -> None:
+    for row in range(len(xyz)):
+        words[row, 0], words[row, 1], words[row, 2] = xyz[row, 0], xyz[row, 1], xyz[row, 2]
+        words[row, 3], words[row, 4], words[row, 5] = (
+            packed[labels[row]],
+            labels[row],
+            confidence[row],
+        )

@@ -1,0 +1,1 @@
+"""What every CPU kernel stands on: compilation, threads and vector instructions."""

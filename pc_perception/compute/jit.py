@@ -1,0 +1,70 @@
+"""Numba compilation and the package's one threading scheme.
+
+Kernels run on OpenMP, the pool that torch uses too, so the two never compete for cores, and
+several Python threads may enter a kernel at once. GNU OpenMP does not survive a fork, so a
+forked child runs single-threaded builds of the same kernels.
+"""
+
+import functools
+import os
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+Kernel = Callable[..., Any]
+
+if numba.config.THREADING_LAYER == "default":  # type: ignore[attr-defined]
+    numba.config.THREADING_LAYER = "omp"  # type: ignore[attr-defined]
+
+_forked = False
+
+
+def _leave_openmp() -> None:
+    global _forked
+    _forked = True
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+
+
+os.register_at_fork(after_in_child=_leave_openmp)
+
+
+def _compile(function: Kernel, **options: Any) -> Kernel:
+    # Full fastmath would assume that there are no NaNs, and NaN marks an invalid point.
+    options.update(nogil=True, error_model="numpy", fastmath={"contract"})
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable: compile at every start.
+        return numba.njit(**options)(function)
+
+
+def kernel(function: Kernel) -> Kernel:
+    """Compile a single-threaded kernel, which other kernels may call."""
+    return _compile(function)
+
+
+def inlined(function: Kernel) -> Kernel:
+    """Compile a helper into its callers, for inner loops that cannot afford a call."""
+    return numba.njit(inline="always")(function)
+
+
+def parallel_kernel(function: Kernel) -> Kernel:
+    """Compile a kernel whose `prange` loops are shared between threads."""
+    # Numba's cache tells functions apart by name, not by their options.
+    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin.__qualname__ = f"{function.__qualname__}_serial"
+    serial = _compile(twin)
+    only_prange = dict.fromkeys(
+        ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"),
+        False,
+    )
+    threaded = _compile(function, parallel=numba.core.cpu.ParallelOptions(only_prange))
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        return (serial if _forked else threaded)(*arguments)
+
+    return run

@@ -1,0 +1,125 @@
+"""A vector of 16 floats for Numba kernels.
+
+LLVM's loop vectoriser keeps a running maximum in memory; with this type it stays in a register.
+The code is portable LLVM IR: one AVX-512 register, two of AVX2 or four of NEON.
+Offsets count elements of a C-contiguous array, and nothing checks their bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_BYTES = ir.VectorType(ir.IntType(8), LANES)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    stored = _BYTES if signature.args[0].dtype == types.uint8 else _FLOATS
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), stored.as_pointer())
+
+
+def _is_storage(array: Any) -> bool:
+    return array.layout == "C" and array.dtype in (types.float32, types.uint8)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """Read a vector from a float32 or uint8 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = builder.load(_address(context, builder, signature, arguments), align=1)
+        return builder.uitofp(value, _FLOATS) if array.dtype == types.uint8 else value
+
+    return (_vector(array, types.intp), generate) if _is_storage(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write a vector to a float32 or uint8 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = (
+            builder.fptoui(arguments[2], _BYTES) if array.dtype == types.uint8 else arguments[2]
+        )
+        builder.store(stored, _address(context, builder, signature, arguments), align=1)
+        return context.get_dummy_value()
+
+    return (types.none(array, types.intp, _vector), generate) if _is_storage(array) else None
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """Repeat a number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number = context.cast(builder, arguments[0], value, types.float32)
+        first = builder.insert_element(_FLOATS(None), number, cgutils.int32_t(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+    return _vector(value), generate
+
+
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, if_less: Any, otherwise: Any) -> Any:
+    """Per lane, `if_less if left < right else otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return _vector(_vector, _vector, _vector, _vector), generate
+
+
+@intrinsic
+def any_less(_: Any, left: Any, right: Any) -> Any:
+    """Whether `left < right` in any lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_vector, _vector), generate
+
+
+def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return _vector(_vector, _vector), lambda _, builder, __, pair: emit(builder, *pair)
+
+    return apply
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    @overload(python_operator)
+    def for_vectors(left, right):  # type: ignore[no-untyped-def]  # Numba compares signatures.
+        return (lambda left, right: apply(left, right)) if left == right == _vector else None
+
+
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

@@ -1,0 +1,1 @@
+"""Sampling, neighbours, normals, up and the floor, on NumPy arrays."""

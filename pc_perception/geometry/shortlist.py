@@ -1,0 +1,34 @@
+"""The K best candidates so far of 16 queries at once, one query to a vector lane.
+
+A shortlist is (2, k, LANES) float32: ascending distances, then their candidates' indices.
+float32 holds every index below 2**24 exactly.
+"""
+
+import numpy as np
+
+from pc_perception.compute.arrays import Array
+from pc_perception.compute.jit import inlined
+from pc_perception.compute.simd import LANES, load, maximum, minimum, splat, store, where_less
+
+
+@inlined
+def new_shortlist(k: int) -> Array:
+    shortlist = np.zeros((2, k, LANES), np.float32)
+    shortlist[0] = np.inf
+    return shortlist
+
+
+@inlined
+def insert(shortlist: Array, k: int, distance: object, index: int) -> object:
+    """Offer one candidate to every lane, and return the distances that now stand last."""
+    candidate = splat(index)
+    kept = distance
+    for slot in range(k):
+        held = load(shortlist, slot * LANES)
+        holder = load(shortlist, (k + slot) * LANES)
+        kept = minimum(distance, held)
+        store(shortlist, slot * LANES, kept)
+        store(shortlist, (k + slot) * LANES, where_less(distance, held, candidate, holder))
+        candidate = where_less(distance, held, holder, candidate)
+        distance = maximum(held, distance)
+    return kept

@@ -1,0 +1,64 @@
+"""Everything that is needed to use a model, apart from its weights."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pc_perception.compute.arrays import Array
+from pc_perception.settings import K_RANGE, NUM_POINTS_RANGE, check_range
+
+# Below this, neighbourhoods are too small for a steady normal.
+_SMALLEST_DERIVED_K = 10
+
+
+class InputSpec(NamedTuple):
+    name: str
+    shape: tuple[int, ...]  # of one cloud, without the batch
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Card:
+    architecture: str
+    options: dict[str, Any]  # the network's own arguments
+    task: str
+    classes: list[str]
+    colours: list[list[int]]
+    features: list[str]
+    up_axis: str
+    normalisation: str
+    num_points: int
+    k: int
+    pooled_sizes: list[int]  # points in each coarser level; these keep `k` whatever K is set
+    training_data: str
+    terms: str
+    accuracy: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def palette(self) -> Array:
+        """(classes, 3) uint8."""
+        return np.array(self.colours, np.uint8)
+
+    def k_for(self, num_points: int) -> int:
+        """The K whose neighbourhoods cover as much surface as they did in training."""
+        smallest = min(_SMALLEST_DERIVED_K, self.k)
+        return min(max(round(self.k * num_points / self.num_points), smallest), K_RANGE[1])
+
+    def sizes(self, num_points: int | None, k: int | None) -> tuple[int, int]:
+        """Check a user's N and K, and fill in those that are None."""
+        num_points = self.num_points if num_points is None else num_points
+        num_points = check_range("num_points", num_points, NUM_POINTS_RANGE)
+        return num_points, self.k_for(num_points) if k is None else check_range("k", k, K_RANGE)
+
+    def input_specs(self, num_points: int, k: int) -> list[InputSpec]:
+        """Describe the network's arguments, in order."""
+        sizes = [num_points, *(min(size, num_points) for size in self.pooled_sizes)]
+        specs = [InputSpec("features", (num_points, len(self.features)), "float32")]
+        for level, size in enumerate(sizes):
+            graph = (size, self.k if level else k)
+            specs.append(InputSpec(f"neighbours_{level}", graph, "int32"))
+            specs.append(InputSpec(f"offsets_{level}", (*graph, 3), "float32"))
+        for level, size in enumerate(sizes[:-1]):
+            specs.append(InputSpec(f"parents_{level}", (size, 1), "int32"))
+        return specs

@@ -1,0 +1,1 @@
+"""Graph layers and the networks made of them."""

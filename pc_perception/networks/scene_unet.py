@@ -1,0 +1,75 @@
+"""The `indoor` model's network: a U-Net of EdgeConv and 3D-GCN blocks."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from pc_perception import ops
+from pc_perception.networks.layers import Dense, Graph, Residual
+
+
+class SceneUNet(nn.Module):
+    """Labels every point of a scene.
+
+    Each level is a prefix of the one before. The graphs are static and come as inputs: the finest
+    is needed for normals before the network runs, and none costs points x points memory.
+    `encoder` and `decoder` name each level's blocks, "edge" or "gcn", finest level first.
+    """
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        widths: Sequence[int],
+        encoder: Sequence[Sequence[str]],
+        decoder: Sequence[Sequence[str]],
+    ) -> None:
+        super().__init__()
+        steps = list(zip(widths, widths[1:], strict=False))
+        self.stem = Dense(features, widths[0])
+        self.encoder = _stages(encoder, widths)
+        self.down = nn.ModuleList(Dense(fine, coarse) for fine, coarse in steps)
+        self.context = nn.Linear(widths[-1], widths[-1])
+        self.up = nn.ModuleList(Dense(coarse, fine) for fine, coarse in steps)
+        self.decoder = _stages(decoder, widths)
+        self.head = nn.Linear(widths[0], classes)
+
+    def forward(self, features: Tensor, *pyramid: Tensor) -> Tensor:
+        """Map (batch, points, features) to logits (batch, points, classes).
+
+        `pyramid` holds each level's neighbours and offsets, then for each level but the last the
+        index of its points' nearest points in the next, (batch, points, 1).
+        """
+        levels = len(self.encoder)
+        graphs = [Graph(*pyramid[2 * level : 2 * level + 2]) for level in range(levels)]
+        parents = pyramid[2 * levels :]
+
+        skips = []
+        x = self.stem(features).relu_()
+        for level, graph in enumerate(graphs):
+            if level:
+                children = graphs[level - 1].index[:, : graph.index.shape[1]]
+                x = self.down[level - 1](ops.graph_max_pool(x, children))
+            x = self.encoder[level](x, graph)
+            skips.append(x)
+
+        x = x + self.context(x.amax(1, keepdim=True)).relu()
+        for level in reversed(range(levels)):
+            if level < levels - 1:
+                x = skips[level] + ops.graph_max_pool(self.up[level](x.relu()), parents[level])
+            x = self.decoder[level](x, graphs[level])
+        return self.head(x.relu())
+
+
+class _Stage(nn.ModuleList):
+    def forward(self, features: Tensor, graph: Graph) -> Tensor:
+        for block in self:
+            features = block(features, graph)
+        return features
+
+
+def _stages(blocks: Sequence[Sequence[str]], widths: Sequence[int]) -> nn.ModuleList:
+    return nn.ModuleList(
+        _Stage(Residual(name, width, skip_rate=0.06 * level) for name in names)
+        for level, (names, width) in enumerate(zip(blocks, widths, strict=True))
+    )

@@ -1,0 +1,1 @@
+"""Whole jobs, from a cloud to its labels."""

@@ -1,0 +1,147 @@
+"""From a cloud's samples to the scene network's inputs. Training and inference both use this."""
+
+import numpy as np
+
+from pc_perception.compute.arrays import Array
+from pc_perception.compute.jit import kernel
+from pc_perception.geometry.floor import level_axes
+from pc_perception.geometry.neighbours import nearest_neighbours
+from pc_perception.geometry.sampling import VoxelSample
+from pc_perception.geometry.surface import Surface
+from pc_perception.geometry.voxels import voxel_colours
+from pc_perception.models.card import Card
+
+FEATURES = (
+    "height",
+    "near_floor",
+    "below_top",
+    "near_boundary",
+    "normal_x",
+    "normal_y",
+    "normal_z",
+    "roughness",
+    "voxel_size",
+    "has_colour",
+    "brightness",
+    "relative_brightness",
+    "red_green",
+    "yellow_blue",
+    "texture",
+    "contrast",
+)
+_FIRST_COLOUR_FEATURE = FEATURES.index("has_colour")
+_FINEST_REACH_M = 0.1  # Offsets are in units of this, doubled at each level.
+_LONGEST_OFFSET = 6.0  # In those units: a lone point's far neighbours must not swamp the rest.
+
+
+def sample_colours(rgb: Array | None, sample: VoxelSample) -> Array | None:
+    """Return (samples, 4) as `voxel_colours` does, or None if there is no colour to go by."""
+    if rgb is None:
+        return None
+    colours = voxel_colours(rgb, sample.voxel_of, len(sample.centroids)).take(sample.chosen, axis=0)
+    # Drivers fill the field with one value when the colour stream is off.
+    return None if (colours == colours[0]).all() else colours
+
+
+def scene_axes(sample: VoxelSample, surface: Surface, up: Array) -> Array:
+    """Return the rotation into the network's axes: z up, x along a wall and away from the sensor."""
+    # Points are densest near the sensor. The origin would say the same, but not in a map frame.
+    populations = sample.populations[sample.chosen]
+    outwards = (1 / len(populations) - populations / populations.sum()) @ surface.xyz
+    return level_axes(up, surface.normals, surface.flatness, outwards)
+
+
+def network_inputs(
+    card: Card,
+    sample: VoxelSample,
+    surface: Surface,
+    axes: Array,
+    floor_m: float,
+    colours: Array | None,
+    num_points: int,
+) -> list[Array]:
+    """Return the arguments of `SceneUNet.forward` for one cloud, of exactly `num_points` rows.
+
+    `floor_m` is a height among the surface's points. A smaller cloud is filled up with repeats of
+    its first row. No graph points at those, and a maximum ignores a repeat, so the real points get
+    exactly the result that they would get alone.
+    """
+    features = _features(surface, axes, floor_m, sample.voxel_size_m, colours)
+    arrays = [features, *_pyramid(surface, axes, card)]
+    specs = card.input_specs(num_points, surface.neighbours.shape[1])
+    return [_padded(array, spec.shape[0]) for array, spec in zip(arrays, specs, strict=True)]
+
+
+def _padded(array: Array, rows: int) -> Array:
+    if len(array) == rows:
+        return array
+    return np.concatenate([array, np.repeat(array[:1], rows - len(array), axis=0)])
+
+
+def _features(
+    surface: Surface, axes: Array, floor_m: float, voxel_size_m: float, colours: Array | None
+) -> Array:
+    x, y, z = position = axes @ surface.xyz.T
+    margin = len(z) // 100
+    low, high = np.sort(position, axis=1)[:, [margin, -1 - margin]].T
+    inside_m = np.minimum(np.minimum(x - low[0], high[0] - x), np.minimum(y - low[1], high[1] - y))
+    height_m = z - np.float32(floor_m)
+
+    features = np.zeros((len(FEATURES), len(z)), np.float32)
+    features[0] = np.clip(height_m, -0.5, 3.5) - 1
+    features[1] = np.exp(-np.clip(height_m, 0, 5) / 0.15) * 2
+    features[2] = np.clip(high[2] - z, 0, 3) - 1
+    features[3] = np.exp(-np.clip(inside_m, 0, 10) / 0.3) * 2
+    features[4:7] = np.abs(axes @ surface.normals.T) * 2 - 1
+    features[7] = surface.roughness * 6 - 1
+    features[8] = np.clip(np.log(voxel_size_m / 0.06), -2, 2)
+    if colours is not None:
+        features[_FIRST_COLOUR_FEATURE:] = _colour_features(colours, surface.neighbours)
+    return np.ascontiguousarray(features.T)
+
+
+def _colour_features(colours: Array, neighbours: Array) -> list[Array]:
+    red, green, blue, spread = np.ascontiguousarray(colours.T)
+    brightness = (red + green + blue) / 3
+    # Relative to the frame's own mean, so that exposure and white balance matter little.
+    red_green, yellow_blue = (
+        (chroma := difference / (brightness + 0.15)) - chroma.mean()
+        for difference in (red - green, (red + green) / 2 - blue)
+    )
+    nearby = sum(brightness.take(neighbours[:, slot]) for slot in range(1, 5)) / 4
+    return [
+        np.ones_like(red),
+        brightness * 4 - 2,
+        (brightness - brightness.mean()) / (brightness.std() + 0.05),
+        red_green * 6,
+        yellow_blue * 6,
+        np.sqrt(spread) * 5,
+        np.sqrt(np.abs(brightness - nearby)) * 4,
+    ]
+
+
+def _pyramid(surface: Surface, axes: Array, card: Card) -> list[Array]:
+    xyz = surface.xyz @ axes.T
+    levels = [xyz, *(xyz[:size] for size in card.pooled_sizes)]
+    graphs = []
+    for depth, points in enumerate(levels):
+        index = nearest_neighbours(points, card.k) if depth else surface.neighbours
+        graphs += [index, _offsets(points, index, np.float32(_FINEST_REACH_M * 2**depth))]
+    parents = [
+        nearest_neighbours(coarse, 1, fine)
+        for fine, coarse in zip(levels, levels[1:], strict=False)
+    ]
+    return graphs + parents
+
+
+@kernel
+def _offsets(xyz: Array, index: Array, unit_m: float) -> Array:
+    offsets = np.empty((len(index), index.shape[1], 3), np.float32)
+    scale, limit = np.float32(1) / unit_m, np.float32(_LONGEST_OFFSET)
+    for point in range(len(index)):
+        for slot in range(index.shape[1]):
+            other = np.uint32(index[point, slot])
+            for axis in range(3):
+                offset = (xyz[other, axis] - xyz[point, axis]) * scale
+                offsets[point, slot, axis] = min(max(offset, -limit), limit)
+    return offsets

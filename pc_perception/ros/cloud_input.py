@@ -1,0 +1,56 @@
+"""Subscribe to a cloud topic, whatever QoS its publishers use."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks
+from sensor_msgs.msg import PointCloud2
+
+_CHECK_EVERY_S = 0.25
+_USUAL = (ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
+
+
+class CloudInput:
+    """Keeps one subscription for each kind of publisher that the topic has.
+
+    No single QoS serves: a reliable subscription hears nothing from a best-effort publisher, and a
+    best-effort one loses most large clouds that a reliable publisher would have sent again.
+    """
+
+    def __init__(self, node: Node, topic: str, callback: Callable[[PointCloud2], None]) -> None:
+        self._node, self._given_topic, self._callback = node, topic, callback
+        self.topic: str = node.resolve_topic_name(topic)
+        self._subscriptions: dict[tuple[Any, Any], Any] = {}
+        self._last_header = None
+        self._match_publishers()
+        # Simulated time stands still until a bag plays, and discovery must not.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        node.create_timer(_CHECK_EVERY_S, self._match_publishers, clock=steady)
+
+    def _match_publishers(self) -> None:
+        offers = (info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic))
+        kinds = {(qos.reliability, qos.durability) for qos in offers}
+        kinds = kinds or set(self._subscriptions) or {_USUAL}
+        for kind in set(self._subscriptions) - kinds:
+            self._node.destroy_subscription(self._subscriptions.pop(kind))
+        for kind in kinds - set(self._subscriptions):
+            self._subscriptions[kind] = self._node.create_subscription(
+                PointCloud2,
+                self._given_topic,
+                self._receive,
+                QoSProfile(depth=1, reliability=kind[0], durability=kind[1]),
+                # The default warns of an incompatible publisher, which the next check deals with.
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            )
+
+    def _receive(self, message: PointCloud2) -> None:
+        stamped = message.header.stamp.sec or message.header.stamp.nanosec
+        heard_twice = (
+            len(self._subscriptions) > 1 and stamped and message.header == self._last_header
+        )
+        self._last_header = message.header
+        if not heard_twice:
+            self._callback(message)

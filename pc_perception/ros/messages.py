@@ -1,0 +1,44 @@
+"""Build outgoing messages."""
+
+import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import PointCloud2, PointField
+from vision_msgs.msg import LabelInfo, VisionClass
+
+from pc_perception.cloud.fields import LABELLED_POINT, labelled_records
+from pc_perception.cloud.pointcloud2 import describe
+from pc_perception.compute.arrays import Array
+
+
+def blank_cloud(dtype: np.dtype[Any], height: int, width: int) -> tuple[PointCloud2, Array]:
+    """Return a message, and its data as records to fill in."""
+    message = PointCloud2(
+        height=height,
+        width=width,
+        fields=[PointField(**field) for field in describe(dtype)],
+        point_step=dtype.itemsize,
+        row_step=dtype.itemsize * width,
+    )
+    # Any other type is checked and converted byte by byte.
+    message.data = array.array("B", [0]) * (height * message.row_step)
+    return message, np.frombuffer(message.data, dtype)
+
+
+def labelled_cloud(header: Any, shape: tuple[int, int], points: Any, palette: Array) -> PointCloud2:
+    """`points` has `xyz`, `labels` and `confidence`, as a Segmenter's result does."""
+    message, records = blank_cloud(LABELLED_POINT, *shape)
+    labelled_records(points.xyz, points.labels, points.confidence, palette, records)
+    message.header = header
+    message.is_dense = bool(points.labels.max(initial=0) < len(palette))
+    return message
+
+
+def label_info(classes: Sequence[str]) -> LabelInfo:
+    return LabelInfo(
+        class_map=[
+            VisionClass(class_id=label, class_name=name) for label, name in enumerate(classes)
+        ]
+    )

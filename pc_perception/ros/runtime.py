@@ -1,0 +1,57 @@
+"""Start and stop a ROS program."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from pc_perception.compute.process import tune_process
+
+DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
+
+
+def stay_on_this_machine() -> None:
+    """Give this process and its children a ROS domain of their own, on loopback."""
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", *_PROFILE_VARIABLES):
+        os.environ.pop(name, None)
+    os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+
+
+@contextlib.contextmanager
+def ros_running() -> Iterator[threading.Event]:
+    """Initialise ROS, and yield an event that Ctrl-C or SIGTERM sets."""
+    tune_process()
+    if not any(name in os.environ for name in _PROFILE_VARIABLES):
+        os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(DDS_PROFILE)))
+    # Under `ros2 launch` the signal comes twice; an exception would break into the clean-up.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        yield stop
+    finally:
+        rclpy.shutdown()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+
+
+def spin_until(node: Node, stop: threading.Event) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not stop.is_set():
+        executor.spin_once(timeout_sec=0.25)
+    executor.shutdown()

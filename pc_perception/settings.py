@@ -1,0 +1,32 @@
+"""The settings that the API, the command line and the nodes share, and their limits."""
+
+import numbers
+from collections.abc import Sequence
+
+DEFAULT_MODEL = "indoor"
+K_RANGE = (5, 64)
+NUM_POINTS_RANGE = (256, 65536)
+BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
+
+HELP = {
+    "model": "A shipped model's name, or the path of a model file.",
+    "k": "Neighbours of each sampled point, {} to {}; unset, it follows N.".format(*K_RANGE),
+    "num_points": "Points that the network sees (N), {} to {}; unset, the model's own number.".format(
+        *NUM_POINTS_RANGE
+    ),
+    "backend": "Where the network runs; auto takes tensorrt, else cuda, else cpu.",
+    "up": "Gravity's opposite in the cloud's frame; unset, it is found from the cloud.",
+}
+
+
+def check_range(name: str, value: object, limits: tuple[int, int]) -> int:
+    if not isinstance(value, numbers.Integral) or not limits[0] <= int(value) <= limits[1]:
+        raise ValueError(
+            f"{name} must be an integer from {limits[0]} to {limits[1]}, not {value!r}"
+        )
+    return int(value)
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

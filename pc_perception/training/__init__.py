@@ -1,0 +1,1 @@
+"""Data sets, the sensor simulator, augmentation, the training loop and metrics."""

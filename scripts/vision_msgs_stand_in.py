@@ -1,0 +1,80 @@
+"""Generate `vision_msgs` for an environment of ROS 2 wheels, which lack it.
+
+A test holds the type hashes equal to vision_msgs 4.x's, so the messages are wire-compatible.
+The sources live only in a temporary folder, where no workspace's colcon can find them.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+_MESSAGES = {
+    "ObjectHypothesis": "string class_id, float64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis, geometry_msgs/PoseWithCovariance pose",
+    "BoundingBox3D": "geometry_msgs/Pose center, geometry_msgs/Vector3 size",
+    "Detection3D": "std_msgs/Header header, ObjectHypothesisWithPose[] results, BoundingBox3D bbox, string id",
+    "Detection3DArray": "std_msgs/Header header, Detection3D[] detections",
+    "Classification": "std_msgs/Header header, ObjectHypothesis[] results",
+    "VisionClass": "uint16 class_id, string class_name",
+    "LabelInfo": "std_msgs/Header header, VisionClass[] class_map, float32 threshold",
+}
+
+_CMAKE = """cmake_minimum_required(VERSION 3.20)
+project(vision_msgs)
+foreach(package ament_cmake rosidl_default_generators geometry_msgs std_msgs)
+  find_package(${package} REQUIRED)
+endforeach()
+file(GLOB messages RELATIVE ${PROJECT_SOURCE_DIR} msg/*.msg)
+rosidl_generate_interfaces(vision_msgs ${messages} DEPENDENCIES geometry_msgs std_msgs)
+ament_package()
+"""
+
+_MANIFEST = """<package format="3">
+  <name>vision_msgs</name><version>4.0.0</version><license>Apache-2.0</license>
+  <description>Generated for pc_perception's development environment.</description>
+  <maintainer email="maintainers@example.com">pc_perception maintainers</maintainer>
+  <member_of_group>rosidl_interface_packages</member_of_group>
+  <export><build_type>ament_cmake</build_type></export>
+</package>
+"""
+
+
+def build_vision_msgs(venv: Path) -> None:
+    if not shutil.which("c++") or not shutil.which("make"):
+        sys.exit(
+            "Building vision_msgs needs a compiler: sudo apt install build-essential python3-dev"
+        )
+    _point_cmake_files_here(venv)
+    prefixes = dict.fromkeys(("AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH"), str(venv))
+    environment = os.environ | prefixes | {"PATH": f"{venv / 'bin'}:{os.environ['PATH']}"}
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder)
+        (source / "msg").mkdir()
+        for name, fields in _MESSAGES.items():
+            (source / "msg" / f"{name}.msg").write_text(fields.replace(", ", "\n") + "\n")
+        (source / "CMakeLists.txt").write_text(_CMAKE)
+        (source / "package.xml").write_text(_MANIFEST)
+        options = [f"-DCMAKE_INSTALL_PREFIX={venv}", f"-DPython3_EXECUTABLE={venv / 'bin/python'}"]
+        for command in (
+            ["cmake", "-B", "build", "-DBUILD_TESTING=OFF", *options],
+            ["cmake", "--build", "build", "--target", "install", "-j", str(os.cpu_count())],
+        ):
+            step = subprocess.run(
+                command, cwd=source, env=environment, capture_output=True, text=True
+            )
+            if step.returncode:
+                sys.exit(f"{step.stdout}{step.stderr}\nBuilding vision_msgs failed.")
+
+
+def _point_cmake_files_here(venv: Path) -> None:
+    """The wheels' CMake files name the include folders of the machine that built them."""
+    packages = next(venv.glob("lib/python*/site-packages"))
+    numpy_include = next(packages.glob("numpy/*core/include"))
+    for path in venv.glob("share/*/cmake/*generator_py*.cmake"):
+        text = re.sub(r'/opt/python/[^;"]*/numpy/[^;"]*', str(numpy_include), path.read_text())
+        path.write_text(re.sub(r'/opt/python/[^;"]*', sysconfig.get_path("include"), text))

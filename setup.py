@@ -1,0 +1,45 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+setup(
+    name="pc_perception",
+    version="0.1.0",
+    description="Labels a depth sensor's point clouds at camera rate with graph networks.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["pc_perception*"]),
+    package_data={"pc_perception": ["py.typed", "models/weights/*.safetensors", "ros/*.xml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/pc_perception"]),
+        ("share/pc_perception", ["package.xml"]),
+        ("share/pc_perception/launch", glob("launch/*.py")),
+        ("share/pc_perception/config", glob("config/*")),
+    ],
+    install_requires=[
+        "numba>=0.57",
+        "numpy>=1.21",
+        "onnx>=1.14",
+        "pillow>=10.1",
+        "pypcd4>=1.2",
+        "pyyaml",
+        "safetensors>=0.4",
+        "torch>=2.3",
+        "tqdm",
+        "trimesh>=4.4",
+    ],
+    extras_require={
+        "test": ["onnxruntime", "psutil", "pytest", "scipy"],
+        "lint": ["mypy", "ruff", "types-pyyaml", "types-tqdm"],
+        "benchmark": ["open3d-cpu", "psutil", "scipy", "small-gicp"],
+    },
+    entry_points={
+        "console_scripts": [
+            "pc-perception = pc_perception.cli.main:main",
+            "segmentation_node = pc_perception.ros.segmentation_node:main",
+            "simulated_camera = pc_perception.ros.simulated_camera:main",
+            "cloud_viewer = pc_perception.ros.viewer:main",
+        ]
+    },
+    zip_safe=False,
+)
