@@ -11,7 +11,7 @@ BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
 HELP = {
     "model": "A shipped model's name, or the path of a model file.",
     "k": "Neighbours of each sampled point, {} to {}; unset, it follows N.".format(*K_RANGE),
-    "num_points": "Points that the network sees (N), {} to {}; unset, the model's own number.".format(
+    "num_points": "Points that the network sees (N), {} to {}; unset, the model's own.".format(
         *NUM_POINTS_RANGE
     ),
     "backend": "Where the network runs; auto takes tensorrt, else cuda, else cpu.",

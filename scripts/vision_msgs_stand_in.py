@@ -15,9 +15,13 @@ from pathlib import Path
 
 _MESSAGES = {
     "ObjectHypothesis": "string class_id, float64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis, geometry_msgs/PoseWithCovariance pose",
+    "ObjectHypothesisWithPose": (
+        "ObjectHypothesis hypothesis, geometry_msgs/PoseWithCovariance pose"
+    ),
     "BoundingBox3D": "geometry_msgs/Pose center, geometry_msgs/Vector3 size",
-    "Detection3D": "std_msgs/Header header, ObjectHypothesisWithPose[] results, BoundingBox3D bbox, string id",
+    "Detection3D": (
+        "std_msgs/Header header, ObjectHypothesisWithPose[] results, BoundingBox3D bbox, string id"
+    ),
     "Detection3DArray": "std_msgs/Header header, Detection3D[] detections",
     "Classification": "std_msgs/Header header, ObjectHypothesis[] results",
     "VisionClass": "uint16 class_id, string class_name",

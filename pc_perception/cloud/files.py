@@ -77,7 +77,8 @@ def _read_ply(path: Path) -> Array:
         return np.empty((1, 0), [(axis, np.float32) for axis in "xyz"])
     data = vertex["data"]
     if isinstance(data, dict):  # A text file comes as columns.
-        data = np.rec.fromarrays([np.ravel(column) for column in data.values()], names=list(data))
+        kinds = [(name, column.dtype) for name, column in data.items()]
+        data = np.rec.fromarrays([np.ravel(column) for column in data.values()], kinds)
     if len(data) != vertex["length"]:
         raise ValueError(f"it has {len(data)} points, but its header says {vertex['length']}")
     return np.asarray(data).reshape(1, -1)

@@ -113,8 +113,8 @@ def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
 def _define_operator(python_operator: Any, instruction: str) -> None:
     apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
 
-    @overload(python_operator)
-    def for_vectors(left, right):  # type: ignore[no-untyped-def]  # Numba compares signatures.
+    @overload(python_operator, strict=False)  # Strictly, a lambda cannot match annotations.
+    def for_vectors(left: Any, right: Any) -> Any:
         return (lambda left, right: apply(left, right)) if left == right == _vector else None
 
 

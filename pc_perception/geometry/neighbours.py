@@ -125,7 +125,7 @@ def _search(
 ) -> None:
     k = min(found.shape[1], len(points))
     for group in prange(len(starts)):
-        first = np.int64(group) * LANES
+        first = int(np.int64(group)) * LANES
         lanes = np.empty((3, LANES), np.float32)
         for lane in range(LANES):
             for axis in range(3):

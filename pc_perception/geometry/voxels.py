@@ -31,7 +31,7 @@ def scramble(keys: Array) -> Array:
 
 
 @inlined
-def _cell(offset: float, scale: float) -> int:
+def _cell(offset: float, scale: float) -> np.int64:
     reach = np.float32(_REACH)
     cell = np.floor(offset * scale + np.float32(0.5))
     cell = cell if cell > -reach else -reach

@@ -57,7 +57,7 @@ def load_model(name_or_path: str | os.PathLike[str]) -> Model:
 
 
 def save_model(model: Model, path: Path) -> None:
-    """Store the weights in half precision; batch norm's statistics may not fit it, and keep theirs."""
+    """Store weights in half precision, but not batch norm's statistics, which may not fit it."""
     parameters = dict(model.network.named_parameters())
     tensors = {
         name: (tensor.half() if name in parameters else tensor).contiguous()

@@ -1,6 +1,6 @@
 """Layers on (batch, points, channels) tensors."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,8 @@ from torch.nn.utils.fusion import fuse_linear_bn_eval
 from pc_perception import ops
 
 
-class Graph(NamedTuple):
+@dataclass(frozen=True)
+class Graph:
     index: Tensor  # (batch, points, k)
     offsets: Tensor  # (batch, points, k, 3): from each point to its neighbours
 

@@ -1,5 +1,6 @@
 """The `indoor` model's network: a U-Net of EdgeConv and 3D-GCN blocks."""
 
+import itertools
 from collections.abc import Sequence
 
 from torch import Tensor, nn
@@ -25,7 +26,7 @@ class SceneUNet(nn.Module):
         decoder: Sequence[Sequence[str]],
     ) -> None:
         super().__init__()
-        steps = list(zip(widths, widths[1:], strict=False))
+        steps = list(itertools.pairwise(widths))
         self.stem = Dense(features, widths[0])
         self.encoder = _stages(encoder, widths)
         self.down = nn.ModuleList(Dense(fine, coarse) for fine, coarse in steps)

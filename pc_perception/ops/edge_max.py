@@ -49,7 +49,8 @@ def edge_max(
 def _check(message: int, values: Tensor, index: Tensor, edges: Tensor, weights: Tensor) -> None:
     if len(index) != len(values) or not 1 <= index.shape[2] <= MAX_NEIGHBOURS:
         raise ValueError(
-            f"index must be ({len(values)}, points, 1 to {MAX_NEIGHBOURS}), not {tuple(index.shape)}"
+            f"index must be ({len(values)}, points, 1 to {MAX_NEIGHBOURS}), "
+            f"not {tuple(index.shape)}"
         )
     if message == VALUE:
         return

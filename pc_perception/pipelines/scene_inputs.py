@@ -1,5 +1,7 @@
 """From a cloud's samples to the scene network's inputs. Training and inference both use this."""
 
+import itertools
+
 import numpy as np
 
 from pc_perception.compute.arrays import Array
@@ -44,7 +46,7 @@ def sample_colours(rgb: Array | None, sample: VoxelSample) -> Array | None:
 
 
 def scene_axes(sample: VoxelSample, surface: Surface, up: Array) -> Array:
-    """Return the rotation into the network's axes: z up, x along a wall and away from the sensor."""
+    """Return the rotation into the network's axes: z up, x along a wall, from the sensor out."""
     # Points are densest near the sensor. The origin would say the same, but not in a map frame.
     populations = sample.populations[sample.chosen]
     outwards = (1 / len(populations) - populations / populations.sum()) @ surface.xyz
@@ -127,10 +129,7 @@ def _pyramid(surface: Surface, axes: Array, card: Card) -> list[Array]:
     for depth, points in enumerate(levels):
         index = nearest_neighbours(points, card.k) if depth else surface.neighbours
         graphs += [index, _offsets(points, index, np.float32(_FINEST_REACH_M * 2**depth))]
-    parents = [
-        nearest_neighbours(coarse, 1, fine)
-        for fine, coarse in zip(levels, levels[1:], strict=False)
-    ]
+    parents = [nearest_neighbours(coarse, 1, fine) for fine, coarse in itertools.pairwise(levels)]
     return graphs + parents
 
 

@@ -110,7 +110,7 @@ class Segmenter:
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first real frame is not slow."""
         points = np.random.default_rng(0).random((8 * self.num_points, 3), np.float32)
-        self(Cloud(points * np.float32([1, 1, 0.01]) + np.float32([0, 0, 2]), points))
+        self(Cloud((points * (1, 1, 0.01) + (0, 0, 2)).astype(np.float32), points))
 
 
 def _check_scale(radius_m: float) -> None:

@@ -88,7 +88,7 @@ PARAMETERS = {
     ),
     "origin_height_m": Parameter(
         -1.0,
-        "Height of the cloud frame's origin above the floor; unset, the floor is found from the cloud.",
+        "Height of the cloud frame's origin above the floor; unset, it is found from the cloud.",
         "a number from 0 to 100, or -1 for unset",
         _is_height,
         (-1.0, 100.0),

@@ -49,7 +49,7 @@ class SceneBatches:
     def draw(self, random: np.random.Generator, size: int, num_points: int) -> Batch:
         usual_k = self._card.k_for(num_points)
         k = (
-            int(random.integers(0.65 * usual_k, 1.5 * usual_k))
+            int(random.integers(int(0.65 * usual_k), int(1.5 * usual_k)))
             if random.random() < 0.4
             else usual_k
         )
@@ -67,7 +67,7 @@ class SceneBatches:
     def _frame(self, random: np.random.Generator) -> tuple[Frame, float]:
         """Return a frame, and the chance that its colour is shown."""
         if self._simulated and random.random() < 0.22:
-            frame = self._simulated[random.integers(len(self._simulated))]
+            frame = self._simulated[int(random.integers(len(self._simulated)))]
             return Sensor.random(random).observe(frame, random), 0.5
         frame = self._real[random.choice(len(self._real), p=self._odds)]
         while self._people and random.random() < 0.1:

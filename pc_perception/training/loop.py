@@ -35,7 +35,7 @@ def train(model: Model, batches: SceneBatches, schedule: Schedule, output: Path)
     """Train `model` in place, keeping its newest weights in the model file `output`."""
     network = model.network.train()
     optimisers = _optimisers(network, schedule.weight_decay)
-    parts = [network, *optimisers]
+    parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     checkpoint = output.with_suffix(".resume")
     first_step = _resume(checkpoint, parts, schedule)
     class_weights = torch.from_numpy(batches.class_shares + 0.005).float() ** -0.35

@@ -16,7 +16,7 @@ _USUAL_CAMERA_HEIGHT_M = 1.35
 
 
 def load_nyu(folder: Path, split: str) -> list[Frame]:
-    """Load "test", or one of the two parts of the official training split: "train", "validation"."""
+    """Load "test", or a part of the official training split: "train" or "validation"."""
     info = json.loads((folder / "dataset.json").read_text())
     names = info["splits"]["test" if split == "test" else "train"]
     if split != "test":

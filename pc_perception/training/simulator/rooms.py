@@ -25,12 +25,12 @@ _ALONG_WALLS: tuple[_Piece, ...] = (
 _IN_THE_OPEN: tuple[_Piece, ...] = (
     (furniture.dining_set, (0.9, 2.0), (0.8, 1.1)),
     (furniture.desk, (1.1, 1.8), (0.6, 0.9)),
-    (lambda at, *size: furniture.table(at, *size, at.between(0.38, 0.55)), (0.5, 1.2), (0.5, 0.7)),
+    (lambda at, x, y: furniture.table(at, x, y, at.between(0.38, 0.55)), (0.5, 1.2), (0.5, 0.7)),
     (lambda at, *_: furniture.chair(at), (0.6, 0.6), (0.6, 0.6)),
     (lambda at, *_: furniture.chair(at), (0.6, 0.6), (0.6, 0.6)),
     (lambda at, *_: furniture.person(at), (0.5, 0.5), (0.5, 0.5)),
     (lambda at, *_: furniture.person(at), (0.5, 0.5), (0.5, 0.5)),
-    (lambda at, *size: furniture.clutter(at, *size, 3, 0.5), (0.6, 0.6), (0.6, 0.6)),
+    (lambda at, x, y: furniture.clutter(at, x, y, 3, 0.5), (0.6, 0.6), (0.6, 0.6)),
 )
 
 
