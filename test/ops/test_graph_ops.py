@@ -1,0 +1,76 @@
+import pytest
+import torch
+
+from pc_perception import ops
+
+
+def operator_and_leaves(name, seed):
+    torch.manual_seed(seed)
+    batch, sources, points, k, channels = (int(torch.randint(1, n, ())) for n in (4, 50, 50, 21, 70))
+    supports = 1 + seed % 3 if name == "gcn_conv" else 1
+    index = torch.randint(sources, (batch, points, k))
+    edges = torch.randn(batch, points, k, 3)
+    values = torch.randn(batch, sources, supports * channels, requires_grad=True)
+    centre = torch.randn(batch, points, channels, requires_grad=True)
+    weights = torch.randn(3, supports * channels, requires_grad=True)
+    return {
+        "graph_max_pool": (lambda: ops.graph_max_pool(values, index), [values]),
+        "edge_conv": (lambda: ops.edge_conv(values, centre, index), [values, centre]),
+        "edge_conv with position": (
+            lambda: ops.edge_conv(values, centre, index, (edges, weights)),
+            [values, centre, weights],
+        ),
+        "gcn_conv": (
+            lambda: ops.gcn_conv(values, centre, index, edges, weights),
+            [values, centre, weights],
+        ),
+    }[name]
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "name", ["graph_max_pool", "edge_conv", "edge_conv with position", "gcn_conv"]
+)
+def test_fused_equals_plain_with_gradients(name, seed):
+    operator, leaves = operator_and_leaves(name, seed)
+    fused = operator()
+    with torch.no_grad():
+        assert torch.equal(operator(), fused)
+    with ops.plain_torch():
+        plain = operator()
+    torch.testing.assert_close(fused, plain)
+    incoming = torch.randn_like(plain)
+    gradients = (torch.autograd.grad(result, leaves, incoming) for result in (fused, plain))
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+def test_the_two_forms_are_different_code():
+    operator, _ = operator_and_leaves("graph_max_pool", 0)
+    fused = operator()
+    with ops.plain_torch():
+        assert operator().grad_fn.name() == "AmaxBackward0" != fused.grad_fn.name()
+
+
+def test_edge_conv_is_the_papers_formula():
+    torch.manual_seed(0)
+    x, weight = torch.randn(2, 20, 5), torch.randn(10, 8)
+    index = ops.knn_features(x, 4)
+    centres = x[:, :, None].expand(-1, -1, 4, -1)
+    neighbours = torch.stack([cloud[rows.long()] for cloud, rows in zip(x, index, strict=True)])
+    paper = (torch.cat([neighbours - centres, centres], 3) @ weight).amax(2)
+    split = ops.edge_conv(x @ weight[:5], x @ (weight[5:] - weight[:5]), index)
+    torch.testing.assert_close(split, paper)
+
+
+def test_gcn_conv_by_hand():
+    support, centre = torch.tensor([[[2.0], [3.0], [9.0]]]), torch.tensor([[[0.5]]])
+    directions = torch.tensor([[[[1.0, 0, 0], [0.6, 0.8, 0], [-1, 0, 0]]]])
+    kernel = torch.tensor([[1.0], [0], [0]])
+    result = ops.gcn_conv(support, centre, torch.tensor([[[0, 1, 2]]]), directions, kernel)
+    assert result.item() == 0.5 + max(1 * 2, 0.6 * 3, 0 * 9)
+
+
+@pytest.mark.parametrize("bad", [-1, 3])
+def test_an_index_out_of_range_is_refused(bad):
+    with pytest.raises(IndexError, match="outside 0 to 2"):
+        ops.graph_max_pool(torch.zeros(1, 3, 16), torch.tensor([[[0, bad]]]))
