@@ -9,7 +9,14 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["pc_perception*"]),
-    package_data={"pc_perception": ["py.typed", "models/weights/*.safetensors", "ros/*.xml"]},
+    package_data={
+        "pc_perception": [
+            "py.typed",
+            "geometry/*.json",
+            "models/weights/*.safetensors",
+            "ros/*.xml",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/pc_perception"]),
         ("share/pc_perception", ["package.xml"]),

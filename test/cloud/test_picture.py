@@ -14,7 +14,9 @@ def test_what_is_higher_is_drawn_higher_and_has_a_legend(organised, tmp_path):
     xyz = np.dstack([across, down, np.full_like(down, 3)])
     cloud = pp.Cloud(xyz if organised else xyz.reshape(-1, 3))
     labels = (down > 0).astype(np.uint8).reshape(-1)
-    save_picture(tmp_path / "a.png", cloud, labels, ["top", "bottom"], PALETTE, np.array([0, -1, 0]))
+    save_picture(
+        tmp_path / "a.png", cloud, labels, ["top", "bottom"], PALETTE, np.array([0, -1, 0])
+    )
     pixels = np.asarray(Image.open(tmp_path / "a.png"), int)
     redness = pixels[:, 640:1280, 0] - pixels[:, 640:1280, 2]
     assert np.nonzero(redness > 100)[0].mean() + 50 < np.nonzero(redness < -100)[0].mean()

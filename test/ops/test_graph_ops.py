@@ -6,7 +6,9 @@ from pc_perception import ops
 
 def operator_and_leaves(name, seed):
     torch.manual_seed(seed)
-    batch, sources, points, k, channels = (int(torch.randint(1, n, ())) for n in (4, 50, 50, 21, 70))
+    batch, sources, points, k, channels = (
+        int(torch.randint(1, n, ())) for n in (4, 50, 50, 21, 70)
+    )
     supports = 1 + seed % 3 if name == "gcn_conv" else 1
     index = torch.randint(sources, (batch, points, k))
     edges = torch.randn(batch, points, k, 3)

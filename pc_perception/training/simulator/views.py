@@ -1,5 +1,7 @@
 """Views of generated rooms from cameras as robots and people carry them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pc_perception.cloud.camera import Camera, optical_axes
@@ -41,13 +43,27 @@ def _viewpoint(room: Room, random: np.random.Generator) -> tuple[Array, Array]:
     return position, np.append((footprint[:2] + footprint[2:]) / 2, random.uniform(0.2, 1.2))
 
 
-def simulated_frames(count: int, seed: int, width: int = 256) -> list[Frame]:
+def aimless_view(room: Room, random: np.random.Generator, width: int = 256) -> Frame:
+    """As `random_view`, but aimed at nothing, from 30 degrees up to straight down."""
+    camera = Camera.with_view(width, width * 3 // 4, random.uniform(55, 100))
+    x, y, height_m = position = np.append(room.free_spot(random), random.uniform(0.2, 2))
+    pitch = np.radians(random.uniform(-30, 90 if height_m > 0.8 else 40))
+    axes = optical_axes(np.arctan2(-y, -x) + random.normal(0, 0.8), pitch, random.normal(0, 0.05))
+    return render(room, camera, position, axes)
+
+
+def simulated_frames(
+    count: int,
+    seed: int,
+    width: int = 256,
+    take_view: Callable[[Room, np.random.Generator, int], Frame] = random_view,
+) -> list[Frame]:
     """Return exact frames, to be passed through a `Sensor`."""
     random = np.random.default_rng(seed)
     frames: list[Frame] = []
     while len(frames) < count:
         room = generate_room(random)
-        views = (random_view(room, random, width) for _ in range(_VIEWS_PER_ROOM))
+        views = (take_view(room, random, width) for _ in range(_VIEWS_PER_ROOM))
         frames += [view for view in views if np.median(view.depth_m) > 0.5]
     return frames[:count]
 
