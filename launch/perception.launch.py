@@ -1,13 +1,19 @@
 """Label a depth sensor's clouds: ros2 launch pc_perception perception.launch.py input:=TOPIC."""
 
+import atexit
+import copy
+import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ament_index_python.packages import get_package_share_directory
+from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
-from launch import LaunchContext, LaunchDescription
 from pc_perception.settings import HELP
 
 _ARGUMENTS = {
@@ -32,6 +38,34 @@ def _boolean(name: str, text: str) -> bool:
     return text.lower() in ("true", "1")
 
 
+def _merged_file(params_file: Path, overrides: dict[str, Any]) -> str:
+    """ROS lets a file's later section beat the command line, so every section gets the values."""
+
+    def override(section: dict[str, Any]) -> None:
+        for key, value in section.items():
+            if key == "ros__parameters":
+                section[key] = (value or {}) | copy.deepcopy(overrides)
+            elif isinstance(value, dict):
+                override(value)
+
+    sections = yaml.safe_load(params_file.read_bytes()) or {}
+    if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
+        raise ValueError(f"params_file {params_file} must start with `/**:` and `ros__parameters:`")
+    if overrides:
+        sections.setdefault("/**", {"ros__parameters": {}})
+    override(sections)
+    with tempfile.NamedTemporaryFile("w", prefix="pc_perception_", delete=False) as file:
+        yaml.safe_dump(sections, file, sort_keys=False)
+    atexit.register(os.remove, file.name)
+    return file.name
+
+
+def _end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown:
+    if event.returncode and not context.is_shutdown:  # A plain shutdown would report success.
+        raise RuntimeError("segmentation_node stopped; its message above says why")
+    return Shutdown()
+
+
 def _nodes(context: LaunchContext) -> list[Node]:
     given = {name: text for name in _ARGUMENTS if (text := context.launch_configurations[name])}
     config = Path(get_package_share_directory("pc_perception")) / "config"
@@ -50,8 +84,8 @@ def _nodes(context: LaunchContext) -> list[Node]:
         Node(
             executable="segmentation_node",
             name="segmentation",
-            parameters=[params_file, overrides | clock],
-            on_exit=Shutdown(),
+            parameters=[_merged_file(params_file, overrides | clock)],
+            on_exit=_end_with_the_node,
             **shared,
         )
     ]

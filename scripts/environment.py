@@ -80,13 +80,11 @@ def _set_up_development(venv: Path, has_ros: bool) -> None:
         wheels = ("-r", ROOT / "requirements/ros-wheels.txt")
         _run(venv / "bin/python", "-m", "pip", "install", "-q", "-c", LOCK, *wheels, *requirements)
         build_vision_msgs(venv)
-    # An editable install leaves out what `ros2 launch` looks for.
+    # An editable install leaves out what `ros2 launch` looks for, which enters no linked folder.
+    shared = [ROOT / "package.xml", *ROOT.glob("launch/*.py"), *ROOT.glob("config/*")]
     for link, target in {
         "lib/pc_perception": venv / "bin",
-        **{
-            f"share/pc_perception/{name}": ROOT / name
-            for name in ("launch", "config", "package.xml")
-        },
+        **{f"share/pc_perception/{path.relative_to(ROOT)}": path for path in shared},
         "share/ament_index/resource_index/packages/pc_perception": ROOT / "resource/pc_perception",
     }.items():
         (venv / link).parent.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,13 @@
+import importlib.util
 import os
 from pathlib import Path
 
 import pytest
 
 import pc_perception as pp
+from pc_perception.geometry.sampling import sample_voxels
+from pc_perception.geometry.surface import Surface
+from pc_perception.pipelines import scene_inputs
 from pc_perception.training.simulator.views import sweep
 
 
@@ -36,3 +40,22 @@ def frame():
 @pytest.fixture(scope="session")
 def cloud(frame):
     return frame.cloud()
+
+
+@pytest.fixture(scope="session")
+def network_inputs(segmenter, frame, cloud):
+    """What the network gets for `cloud`, at N = 2048 and K = 12."""
+    sample = sample_voxels(cloud.xyz, 2048)
+    surface = Surface.of(sample.xyz, 12)
+    axes = scene_inputs.scene_axes(sample, surface, frame.up)
+    floor_m = -frame.camera_height_m - sample.centre @ frame.up
+    colours = scene_inputs.sample_colours(cloud.rgb, sample)
+    return scene_inputs.network_inputs(
+        segmenter.card, sample, surface, axes, floor_m, colours, 2048
+    )
+
+
+@pytest.fixture(scope="session")
+def tensorrt():
+    if not any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))):
+        pytest.skip("needs TensorRT or TensorRT-RTX")

@@ -1,6 +1,9 @@
 """Pick a back end by name, or the best that works here."""
 
+import ctypes.util
 import logging
+
+import torch
 
 from pc_perception.backends.interface import Backend, BackendError
 from pc_perception.backends.pytorch import TorchBackend
@@ -10,13 +13,18 @@ from pc_perception.models.model_file import Model
 _log = logging.getLogger(__name__)
 
 
+def _has_gpu() -> bool:
+    """Also true of a GPU that this torch cannot use, so that its owner is told why it idles."""
+    return torch.cuda.is_available() or ctypes.util.find_library("cuda") is not None
+
+
 def open_backend(name: str, model: Model, num_points: int, k: int) -> Backend:
     if name == "auto":
-        for preferred in ("tensorrt", "cuda"):
+        for preferred in ("tensorrt", "cuda") if _has_gpu() else ():
             try:
                 return open_backend(preferred, model, num_points, k)
             except BackendError as error:
-                _log.info("%s", error)
+                _log.warning("%s", error)
         name = "cpu"
     try:
         if name == "tensorrt":

@@ -42,7 +42,7 @@ def sample_colours(rgb: Array | None, sample: VoxelSample) -> Array | None:
         return None
     colours = voxel_colours(rgb, sample.voxel_of, len(sample.centroids)).take(sample.chosen, axis=0)
     # Drivers fill the field with one value when the colour stream is off.
-    return None if (colours == colours[0]).all() else colours
+    return None if np.abs(colours - colours[0]).max() < 1e-3 else colours
 
 
 def scene_axes(sample: VoxelSample, surface: Surface, up: Array) -> Array:

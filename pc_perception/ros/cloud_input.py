@@ -10,6 +10,7 @@ from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import PointCloud2
 
 _CHECK_EVERY_S = 0.25
+_SILENCE_S = 5.0
 _USUAL = (ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
 
 
@@ -29,6 +30,24 @@ class CloudInput:
         # Simulated time stands still until a bag plays, and discovery must not.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         node.create_timer(_CHECK_EVERY_S, self._match_publishers, clock=steady)
+        self._silence_check = node.create_timer(_SILENCE_S, self._explain_silence, clock=steady)
+
+    def _explain_silence(self) -> None:
+        self._silence_check.cancel()
+        if self._node.count_publishers(self.topic):
+            return
+        own = f"{self._node.get_fully_qualified_name()}/"
+        others = [
+            name
+            for name, kinds in self._node.get_topic_names_and_types()
+            if "sensor_msgs/msg/PointCloud2" in kinds
+            and self._node.count_publishers(name)
+            and not name.startswith(own)
+        ]
+        self._node.get_logger().warning(
+            f"nothing publishes {self.topic} yet; "
+            f"clouds are published on: {', '.join(others) or 'no topic'}"
+        )
 
     def _match_publishers(self) -> None:
         offers = (info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic))

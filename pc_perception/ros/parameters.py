@@ -1,5 +1,6 @@
 """The segmentation node's parameters."""
 
+import difflib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -109,4 +110,12 @@ def declare_parameters(node: Node) -> dict[str, Any]:
             raise ValueError(f"{problem}: {error}") from error
         if values[name] is None or not parameter.accepts(values[name]):
             raise ValueError(f"{problem}, not {values[name]!r}")
+    _point_out_typos(node)
     return values
+
+
+def _point_out_typos(node: Node) -> None:
+    """Other names are no error: a file's `/**` section may serve other nodes too."""
+    for name in node._parameter_overrides.keys() - PARAMETERS.keys():  # rclpy has no public list.
+        for meant in difflib.get_close_matches(name, PARAMETERS, n=1, cutoff=0.8):
+            node.get_logger().warning(f"there is no parameter {name}; did you mean {meant}?")

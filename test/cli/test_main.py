@@ -1,0 +1,72 @@
+import json
+import subprocess
+
+import numpy as np
+import onnx
+import pypcd4
+import pytest
+from PIL import Image
+
+import pc_perception as pp
+from pc_perception.cli.main import main
+
+
+@pytest.fixture
+def room(cloud, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    packed = pypcd4.PointCloud.encode_rgb(cloud.rgb)
+    pypcd4.PointCloud.from_xyzrgb_points(np.column_stack([cloud.xyz, packed])).save("room.pcd")
+    return tmp_path / "room.pcd"
+
+
+def test_segment_writes_what_the_api_gives(room, segmenter, cloud):
+    command = "pc-perception segment room.pcd --backend cpu --json -o a.pcd -o b.ply -o new/c.png"
+    report = json.loads(subprocess.check_output(command.split()))
+    labels = segmenter(cloud).labels
+    np.testing.assert_array_equal(pypcd4.PointCloud.from_path("a.pcd").pc_data["label"], labels)
+    np.testing.assert_array_equal(pp.read("b.ply").rgb, pp.read("a.pcd").rgb)
+    assert Image.open("new/c.png").height == 480
+    assert report["classes"]["floor"] == np.sum(labels == segmenter.classes.index("floor"))
+    assert sum(report["classes"].values()) == report["valid_points"] == cloud.num_valid
+
+
+def test_segment_takes_up_and_the_floor(room, capsys):
+    assert main(["segment", "room.pcd", "--up", "0", "-2", "0", "--floor", "-1.5", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["up"], report["floor_m"]) == ([0, -1, 0], -1.5)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("segment absent.pcd", "absent.pcd"),
+        ("segment room.pcd -o ./room.pcd", "is the input"),
+        ("segment room.pcd -o out.txt", "must be one of .pcd, .ply, .png"),
+        ("segment room.pcd -k 2", "k must be an integer from 5 to 64"),
+        ("export --model room.pcd -o out.onnx", "not a usable model file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(room, command, cause, capsys):
+    before = room.read_bytes()
+    assert main(command.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert [path.read_bytes() for path in room.parent.iterdir()] == [before]
+
+
+def test_export(tmp_path):
+    assert main(["export", "--num-points", "512", "-k", "9", "-o", str(tmp_path / "a.onnx")]) == 0
+    model = onnx.load(tmp_path / "a.onnx")
+    onnx.checker.check_model(model)
+    assert [size.dim_value for size in model.graph.input[1].type.tensor_type.shape.dim] == [
+        1,
+        512,
+        9,
+    ]
+
+
+def test_build(tensorrt, tmp_path):
+    assert main(["build", "--model", "indoor", "--output", str(tmp_path / "indoor.engine")]) == 0
+    engine = (tmp_path / "indoor.engine").read_bytes()
+    assert engine[1:4] == b"trt"
+    assert len(engine) > 1e6

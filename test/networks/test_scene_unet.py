@@ -1,0 +1,32 @@
+import pytest
+import torch
+
+from pc_perception import ops
+from pc_perception.backends.deployed import Deployed
+from pc_perception.models.model_file import load_model
+
+
+@pytest.fixture
+def model():
+    return load_model("indoor")
+
+
+def test_fused_equals_plain_through_the_whole_network(model, network_inputs):
+    inputs = [torch.from_numpy(array[None]) for array in network_inputs]
+    weights = list(model.network.parameters())
+    fused = model.network(*inputs)
+    with ops.plain_torch():
+        plain = model.network(*inputs)
+    torch.testing.assert_close(fused, plain, rtol=1e-3, atol=1e-3)
+    fused_gradient, plain_gradient = (
+        torch.cat([part.flatten() for part in torch.autograd.grad(logits.square().mean(), weights)])
+        for logits in (fused, plain)
+    )
+    assert (fused_gradient - plain_gradient).norm() < 1e-2 * plain_gradient.norm()
+
+
+def test_deploying_changes_no_score(model, network_inputs):
+    inputs = [torch.from_numpy(array[None]) for array in network_inputs]
+    with torch.no_grad():
+        expected = model.network(*inputs).softmax(2)
+        torch.testing.assert_close(Deployed(model.network)(*inputs), expected, rtol=0, atol=1e-4)

@@ -1,0 +1,141 @@
+import signal
+import sys
+
+import numpy as np
+import pytest
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from ros_probe import Program, field, start_node
+from sensor_msgs.msg import PointCloud2
+from vision_msgs.msg import LabelInfo
+
+import pc_perception as pp
+from pc_perception.ros.parameters import PARAMETERS
+from pc_perception.ros.simulated_camera import camera_message
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STALLED_SUBSCRIBER = """
+import os, signal, sys, rclpy
+from sensor_msgs.msg import PointCloud2
+rclpy.init()
+node = rclpy.create_node("stalled")
+def stall(_):
+    print("stalled", flush=True)
+    os.kill(os.getpid(), signal.SIGSTOP)
+node.create_subscription(PointCloud2, sys.argv[1], stall, 1)
+rclpy.spin_once(node)
+rclpy.spin(node)
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def node(namespace):
+    with start_node(namespace, "backend:=cpu") as program:
+        yield program
+
+
+@pytest.fixture
+def camera(probe):
+    return probe.create_publisher(PointCloud2, "points", 10)
+
+
+@pytest.fixture
+def small(cloud):
+    """Small enough to arrive best-effort from a publisher with the default transport."""
+    return camera_message(pp.Cloud(cloud.xyz[::13], cloud.rgb[::13]))
+
+
+def test_a_cloud_comes_back_labelled(probe, camera, message, segmenter, cloud):
+    sampled = probe.listen("segmentation/labeled_sampled")
+    answer = probe.exchange(camera, message, probe.listen("segmentation/labeled"))
+    assert (answer.height, answer.width, answer.is_dense) == (240, 320, False)
+    assert answer.header.frame_id == message.header.frame_id
+    assert [f.name for f in answer.fields] == ["x", "y", "z", "rgb", "label", "confidence"]
+    labels, expected, seen = field(answer, "label"), segmenter(cloud), pp.Cloud.from_msg(answer)
+    np.testing.assert_array_equal(seen.xyz, cloud.xyz)
+    assert np.mean(labels == expected.labels) > 0.999
+    np.testing.assert_allclose(field(answer, "confidence").mean(), expected.confidence.mean(), 1e-3)
+    np.testing.assert_array_equal(
+        seen.rgb[cloud.valid], segmenter.card.palette[labels[cloud.valid]]
+    )
+
+    few = probe.exchange(camera, message, sampled)
+    assert (few.height, few.width, few.is_dense, few.fields) == (1, 4096, True, answer.fields)
+    np.testing.assert_array_equal(pp.Cloud.from_msg(few).xyz, expected.sampled.xyz)
+
+
+def test_a_late_subscriber_gets_the_class_names(probe, segmenter):
+    heard = probe.listen("segmentation/label_info", LATCHED, LabelInfo)
+    probe.until(lambda: heard)
+    names = [(entry.class_id, entry.class_name) for entry in heard[0].class_map]
+    assert names == list(enumerate(segmenter.classes))
+
+
+def test_a_publisher_may_restart_with_any_qos(probe, small):
+    heard = probe.listen("segmentation/labeled")
+    for qos in (qos_profile_sensor_data, 10, qos_profile_sensor_data):
+        publisher = probe.create_publisher(PointCloud2, "points", qos)
+        assert probe.exchange(publisher, small, heard).width == small.width
+        probe.destroy_publisher(publisher)
+
+
+def test_a_cloud_that_was_latched_once_is_labelled(probe, small):
+    heard = probe.listen("segmentation/labeled")
+    probe.until(lambda: probe.count_publishers(probe.resolve_topic_name("segmentation/labeled")))
+    probe.send(probe.create_publisher(PointCloud2, "points", LATCHED), small)
+    probe.until(lambda: heard)
+    assert heard[0].header == small.header
+
+
+def test_a_best_effort_subscriber_gets_large_clouds(probe, camera, message):
+    heard = probe.listen("segmentation/labeled", qos_profile_sensor_data)
+    assert probe.exchange(camera, message, heard).width == 320
+
+
+def test_a_stalled_subscriber_blocks_nothing(probe, camera, message, namespace):
+    heard = probe.listen("segmentation/labeled")
+    topic = f"{namespace}/segmentation/labeled"
+    with Program(sys.executable, "-c", STALLED_SUBSCRIBER, topic) as stalled:
+        probe.until(lambda: "stalled" in stalled.output, lambda: probe.send(camera, message))
+        stamps = {probe.exchange(camera, message, heard).header.stamp.sec for _ in range(15)}
+        assert len(stamps) == 15
+
+
+def test_a_backlog_is_dropped_for_the_newest_frame(node, probe, camera, small):
+    heard = probe.listen("segmentation/labeled", 50)
+    probe.exchange(camera, small, heard)
+    first = probe.sent + 1
+    node.send_signal(signal.SIGSTOP)
+    for _ in range(30):
+        probe.send(camera, small)
+    node.send_signal(signal.SIGCONT)
+    probe.until(lambda: heard[-1].header.stamp.sec == probe.sent)
+    assert sum(answer.header.stamp.sec >= first for answer in heard) < 15
+
+
+def test_a_broken_cloud_is_skipped_with_its_cause(node, probe, camera, message, small):
+    heard = probe.listen("segmentation/labeled")
+    message.data = message.data[:100]
+    probe.until(lambda: "data has 100 bytes" in node.output, lambda: probe.send(camera, message))
+    assert not heard
+    assert probe.exchange(camera, small, heard).width == small.width
+
+
+@pytest.mark.parametrize(
+    ("xyz", "valid"), [(np.zeros((0, 3)), 0), (np.zeros((4, 3)), 0), (np.eye(3), 3)]
+)
+def test_a_cloud_with_next_to_nothing_is_answered(probe, camera, xyz, valid):
+    answer = probe.exchange(
+        camera, camera_message(pp.Cloud(xyz)), probe.listen("segmentation/labeled")
+    )
+    assert answer.width == len(xyz)
+    assert np.sum(np.frombuffer(answer.data, np.uint32)[4::6] != 255) == valid
+
+
+def test_every_parameter_is_described(probe):
+    answer = probe.call(
+        DescribeParameters, "segmentation/describe_parameters", names=list(PARAMETERS)
+    )
+    assert [entry.name for entry in answer.descriptors] == list(PARAMETERS)
+    assert all(entry.description and entry.additional_constraints for entry in answer.descriptors)
+    assert answer.descriptors[2].integer_range[0].to_value == 64

@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from ros_probe import PATIENCE_S, field, start_node
+from sensor_msgs.msg import PointCloud2
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("k:=3", "k must be an integer from 5 to 64"),
+        ("k:=500", "k must be an integer from 5 to 64"),
+        ("k:=many", "k must be an integer from 5 to 64"),
+        ("num_points:=-1", "num_points must be an integer from 256 to 65536"),
+        ("backend:=gpu", "backend must be one of auto, cpu, cuda, tensorrt"),
+        ("model:=outdoor", "model must be one of indoor"),
+        ("input_topics:=['a b']", "input_topics must be a list of one topic name"),
+        ("up:=[0, 1]", "up must be three numbers"),
+        ("origin_height_m:=-0.5", "origin_height_m must be a number from 0 to 100"),
+    ],
+)
+def test_a_bad_parameter_stops_the_start(namespace, setting, cause):
+    with start_node(namespace, setting) as node:
+        assert node.wait(PATIENCE_S) == 1
+        assert cause in node.output
+        assert "Traceback" not in node.output
+
+
+def test_parameters_take_effect_and_ctrl_c_is_clean(namespace, probe, message, segmenter):
+    upside_down = ("up:=[0, 1, 0]", "origin_height_m:=1")
+    with start_node(
+        namespace, "num_points:=512", "k:=7", "input_topics:=[in]", *upside_down
+    ) as node:
+        camera = probe.create_publisher(PointCloud2, "in", 10)
+        answer = probe.exchange(camera, message, probe.listen("segmentation/labeled_sampled"))
+        assert answer.width == 512
+        floor = field(answer, "label") == segmenter.classes.index("floor")
+        assert np.sum(field(answer, "y")[floor] > 0) < 10
+        probe.send(camera, message)
+        assert node.ctrl_c() == 0
+        assert "K = 7" in node.output
+        assert "Traceback" not in node.output
+
+
+def test_ctrl_c_while_loading(namespace, probe):
+    with start_node(namespace) as node:
+        probe.until(lambda: "loading indoor" in node.output)
+        assert node.ctrl_c() == 0
+        assert "Traceback" not in node.output
+
+
+def test_a_misspelt_parameter_and_a_silent_topic_are_explained(namespace, probe):
+    probe.create_publisher(PointCloud2, "camera/points", 1)
+    with start_node(namespace, "numpoints:=512") as node:
+        probe.until(lambda: "nothing publishes" in node.output)
+        assert "no parameter numpoints; did you mean num_points?" in node.output
+        assert f"{namespace}/camera/points" in node.output
+
+
+def test_the_demo(tmp_path):
+    demo = [sys.executable, "-m", "pc_perception.ros.demo", "--json", "--seconds", "3"]
+    report = json.loads(subprocess.check_output(demo, cwd=tmp_path, timeout=PATIENCE_S))
+    assert report["accuracy"] > 88
+    assert report["frames"] > 1
+    assert len(Image.open(tmp_path / "demo.png").getcolors(2**24)) > 1000
