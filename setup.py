@@ -36,9 +36,9 @@ setup(
         "trimesh>=4.4",
     ],
     extras_require={
-        "test": ["onnxruntime", "psutil", "pytest", "scipy"],
+        "test": ["onnxruntime", "pytest", "scipy"],
         "lint": ["mypy", "ruff", "types-pyyaml", "types-tqdm"],
-        "benchmark": ["open3d-cpu", "psutil", "scipy", "small-gicp"],
+        "benchmark": ["open3d-cpu", "scipy", "small-gicp"],
     },
     entry_points={
         "console_scripts": [

@@ -2,6 +2,7 @@
 
 import copy
 
+import torch
 from torch import Tensor, nn
 
 from pc_perception.networks.layers import fold_norms
@@ -14,8 +15,12 @@ class Deployed(nn.Module):
         super().__init__()
         self.network = copy.deepcopy(network)
         self.eval()
-        fold_norms(self.network)
+        with torch.no_grad():
+            fold_norms(self.network)
         self.requires_grad_(False)
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):  # BLAS is faster when the transpose is contiguous.
+                layer.weight.data = layer.weight.T.contiguous().T
 
     def forward(self, *inputs: Tensor) -> Tensor:
         # torch's softmax is several times slower along a short last axis.

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+from numba import prange
 
 from pc_perception.cloud.fields import coordinates_and_colours
 from pc_perception.cloud.pointcloud2 import decode
-from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import kernel
+from pc_perception.compute.arrays import Array, read_only
+from pc_perception.compute.jit import parallel_kernel
 
 INVALID_LABEL = 255
 
@@ -37,8 +38,9 @@ class Cloud:
             )
         self.shape = (1, len(points)) if points.ndim == 2 else (len(points), points.shape[1])
         precision = np.float64 if points.dtype.type is np.float64 else np.float32
-        self.xyz: Array = np.array(points, precision, order="C").reshape(-1, 3)
-        self.num_valid: int = _mark_invalid(self.xyz.reshape(-1))
+        source = read_only(points.astype(precision, copy=False).reshape(-1, 3))
+        self.xyz: Array = np.empty(source.shape, precision)
+        self.num_valid: int = _copy_valid(source, self.xyz)
         self.rgb = None if rgb is None else _as_bytes(np.asarray(rgb), points.shape)
 
     @classmethod
@@ -80,14 +82,14 @@ def _as_bytes(rgb: Array, shape: tuple[int, ...]) -> Array:
     return np.ascontiguousarray(rgb, np.uint8).reshape(-1, 3)
 
 
-@kernel
-def _mark_invalid(flat: Array) -> int:
+@parallel_kernel
+def _copy_valid(source: Array, xyz: Array) -> int:
     count = 0
-    for row in range(len(flat) // 3):
-        x, y, z = flat[3 * row], flat[3 * row + 1], flat[3 * row + 2]
+    for row in prange(len(xyz)):
+        x, y, z = source[row, 0], source[row, 1], source[row, 2]
         size = abs(x) + abs(y) + abs(z)
-        valid = (size > 0) & (size < _FARTHEST_M)
+        valid = (size > 0) & (size < np.float32(_FARTHEST_M))
         count += valid
-        if not valid:
-            flat[3 * row] = flat[3 * row + 1] = flat[3 * row + 2] = np.nan
+        spoil = np.float32(1) if valid else np.float32(np.nan)
+        xyz[row, 0], xyz[row, 1], xyz[row, 2] = x * spoil, y * spoil, z * spoil
     return count

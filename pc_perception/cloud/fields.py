@@ -1,10 +1,10 @@
 """Between named fields, as messages and files hold them, and coordinate and colour arrays."""
 
 import numpy as np
-from numpy.lib import recfunctions
+from numba import prange
 
-from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import kernel
+from pc_perception.compute.arrays import Array, read_only
+from pc_perception.compute.jit import parallel_kernel
 
 _PACKED_COLOURS = ("rgb", "rgba")
 _SEPARATE_COLOURS = (("r", "g", "b"), ("red", "green", "blue"))
@@ -35,12 +35,9 @@ def _coordinates(records: Array) -> Array:
     fields = records.dtype.fields
     assert fields is not None
     start = fields["x"][1]
-    usual = all(fields[axis] == (np.float32, start + 4 * n) for n, axis in enumerate("xyz"))
-    if not usual:
-        return recfunctions.structured_to_unstructured(records[["x", "y", "z"]])
-    # NumPy copies one 12-byte item several times faster than three floats.
-    triples = records.getfield(np.dtype("V12"), start)
-    return np.ascontiguousarray(triples).view(np.float32).reshape(*records.shape, 3)
+    if all(fields[axis] == (np.float32, start + 4 * n) for n, axis in enumerate("xyz")):
+        return records.getfield(np.dtype((np.float32, 3)), start)  # No copy.
+    return np.stack([records[axis] for axis in "xyz"], axis=-1)
 
 
 def _colours(records: Array, names: tuple[str, ...]) -> Array | None:
@@ -48,7 +45,8 @@ def _colours(records: Array, names: tuple[str, ...]) -> Array | None:
         if name in names and (stored := records.dtype[name]).itemsize == 4:
             # Only the bits count: as a float, an opaque bright red is a NaN.
             bits = records[name].view(np.dtype(np.uint32).newbyteorder(stored.byteorder))
-            return _unpack(np.array(bits, np.uint32).reshape(-1)).reshape(*records.shape, 3)
+            native = read_only(bits.astype(np.uint32, copy=False).reshape(-1))
+            return _unpack(native).reshape(*records.shape, 3)
     for channels in _SEPARATE_COLOURS:
         if set(channels) <= set(names):
             rgb = np.stack([records[channel] for channel in channels], axis=-1)
@@ -56,12 +54,12 @@ def _colours(records: Array, names: tuple[str, ...]) -> Array | None:
     return None
 
 
-@kernel
+@parallel_kernel
 def _unpack(packed: Array) -> Array:
-    rgb = np.empty(3 * len(packed), np.uint8)
-    for row in range(len(packed)):
+    rgb = np.empty((len(packed), 3), np.uint8)
+    for row in prange(len(packed)):
         bits = packed[row]
-        rgb[3 * row], rgb[3 * row + 1], rgb[3 * row + 2] = bits >> 16, bits >> 8, bits
+        rgb[row, 0], rgb[row, 1], rgb[row, 2] = bits >> 16, bits >> 8, bits
     return rgb
 
 
@@ -89,9 +87,9 @@ def labelled_records(
     return records
 
 
-@kernel
+@parallel_kernel
 def _interleave(xyz: Array, labels: Array, confidence: Array, packed: Array, words: Array) -> None:
-    for row in range(len(xyz)):
+    for row in prange(len(xyz)):
         words[row, 0], words[row, 1], words[row, 2] = xyz[row, 0], xyz[row, 1], xyz[row, 2]
         words[row, 3], words[row, 4], words[row, 5] = (
             packed[labels[row]],

@@ -13,11 +13,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
+
+from pc_perception.compute.arrays import Array
 
 Kernel = Callable[..., Any]
 
-if numba.config.THREADING_LAYER == "default":  # type: ignore[attr-defined]
-    numba.config.THREADING_LAYER = "omp"  # type: ignore[attr-defined]
+if numba.config.THREADING_LAYER == "default":
+    numba.config.THREADING_LAYER = "omp"
+
+_ROWS_PER_PART = 40_000
+_MOST_PARTS = 4  # The parts' results are merged on one thread.
 
 _forked = False
 
@@ -30,6 +36,12 @@ def _leave_openmp() -> None:
 
 
 os.register_at_fork(after_in_child=_leave_openmp)
+
+
+def split_rows(rows: int) -> Array:
+    """Return the bounds of one run of rows for each thread that is worth waking."""
+    parts = min(numba.config.NUMBA_NUM_THREADS, _MOST_PARTS, 1 + rows // _ROWS_PER_PART)
+    return np.arange(parts + 1) * rows // parts
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:

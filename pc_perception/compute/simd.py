@@ -102,6 +102,25 @@ def any_less(_: Any, left: Any, right: Any) -> Any:
     return types.boolean(_vector, _vector), generate
 
 
+@intrinsic
+def least_lane(_: Any, value: Any) -> Any:
+    """The first lane that holds the smallest number, among numbers that are not negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # Such floats sort as their bits do, and the lowest bits can carry the lane.
+        words = ir.VectorType(cgutils.int32_t, LANES)
+        bits = builder.and_(builder.bitcast(arguments[0], words), words([-LANES] * LANES))
+        smallest = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(cgutils.int32_t, [words]),
+            f"llvm.vector.reduce.umin.v{LANES}i32",
+        )
+        winner = builder.call(smallest, [builder.or_(bits, words(list(range(LANES))))])
+        return builder.and_(winner, cgutils.int32_t(LANES - 1))
+
+    return types.uint32(_vector), generate
+
+
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -121,5 +140,6 @@ def _define_operator(python_operator: Any, instruction: str) -> None:
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")

@@ -4,10 +4,11 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from numba import prange
 
 from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import kernel
-from pc_perception.geometry.voxels import group_by_voxel, scramble, voxel_centroids
+from pc_perception.compute.jit import kernel, parallel_kernel, split_rows
+from pc_perception.geometry.voxels import count_voxels, scramble, voxelise
 
 # The size is searched on this many points per sample, whatever the sensor's resolution.
 _PROBE_PER_SAMPLE = 6
@@ -39,15 +40,11 @@ def sample_voxels(xyz: Array, num_points: int) -> VoxelSample:
     `xyz` is (points, 3) float32 with NaN rows where invalid, and at least one valid row.
     Samples are ordered so that every prefix covers the cloud evenly: pooling keeps a prefix.
     """
-    rows = _probe_rows(xyz, _jitter(_PROBE_PER_SAMPLE * num_points))
-    probe = xyz.take(rows, axis=0)
+    rows, probe = _probe(xyz, _jitter(_PROBE_PER_SAMPLE * num_points), split_rows(len(xyz)))
     centre, radius = _middle(probe)
-    sociable = _has_company(probe, centre, radius)
-    if num_points < np.count_nonzero(sociable) < len(rows):
-        rows, probe = rows[sociable], probe.compress(sociable, axis=0)
+    rows = _drop_strays(rows, probe, centre, radius, num_points)
     size = _search_size(probe, centre, radius, num_points)
-    voxel_of, keys = group_by_voxel(xyz, centre, size, 2 * num_points)
-    centroids, populations = voxel_centroids(xyz, centre, voxel_of, len(keys))
+    voxel_of, keys, centroids, populations = voxelise(xyz, centre, size, 2 * num_points)
 
     luck = scramble(keys)
     chosen = np.arange(len(keys))
@@ -68,19 +65,31 @@ def _jitter(count: int) -> Array:
 
 
 @kernel
-def _probe_rows(xyz: Array, jitter: Array) -> Array:
-    """Take one valid row from each of len(jitter) equal runs of them."""
-    valid = np.empty(len(xyz) + 1, np.uint32)
+def _list_valid(xyz: Array, first: int, valid: Array) -> int:
     count = 0
-    for row in range(len(xyz)):
-        valid[np.uint32(count)] = row
-        count += xyz[row, 0] == xyz[row, 0]
-    rows = np.empty(min(count, len(jitter)), np.int64)
-    run = count / len(rows)
-    for pick in range(len(rows)):
+    for row in range(len(valid)):
+        valid[np.uint32(count)] = first + row
+        count += xyz[np.uint32(first + row), 0] == xyz[np.uint32(first + row), 0]
+    return count
+
+
+@parallel_kernel
+def _probe(xyz: Array, jitter: Array, bounds: Array) -> tuple[Array, Array]:
+    """Take one valid point from each of len(jitter) equal runs of them. Return rows and points."""
+    valid, counts = np.empty(len(xyz), np.uint32), np.zeros(len(bounds), np.int64)
+    for part in prange(len(bounds) - 1):
+        counts[part + 1] = _list_valid(xyz, bounds[part], valid[bounds[part] : bounds[part + 1]])
+    before = counts.cumsum()
+    rows = np.empty(min(before[-1], len(jitter)), np.int64)
+    points, run = np.empty((len(rows), 3), np.float32), before[-1] / len(rows)
+    for pick in prange(len(rows)):
         first = int(pick * run)
-        rows[pick] = valid[first + int(jitter[pick] * (int((pick + 1) * run) - first))]
-    return rows
+        rank, owner = first + int(jitter[pick] * (int((pick + 1) * run) - first)), 0
+        while before[owner + 1] <= rank:
+            owner += 1
+        rows[pick] = row = valid[bounds[owner] + rank - before[owner]]
+        points[pick, 0], points[pick, 1], points[pick, 2] = xyz[row, 0], xyz[row, 1], xyz[row, 2]
+    return rows, points
 
 
 def _middle(points: Array) -> tuple[Array, float]:
@@ -92,9 +101,15 @@ def _middle(points: Array) -> tuple[Array, float]:
     return centre, max(float(radius), _SMALLEST_VOXEL_M)
 
 
-def _has_company(probe: Array, centre: Array, radius: float) -> Array:
-    cell_of, _ = group_by_voxel(probe, centre, radius / 2, 1024)
-    return (np.bincount(cell_of) > _STRAY_COMPANY).take(cell_of)
+def _drop_strays(rows: Array, probe: Array, centre: Array, radius: float, needed: int) -> Array:
+    """Turn the probe's strays into NaN, unless it needs them, and return the other rows."""
+    cells = voxelise(probe, centre, radius / 2, 1024)
+    lonely = cells.populations <= _STRAY_COMPANY
+    if not 0 < cells.populations[lonely].sum() < len(rows) - needed:
+        return rows
+    strays = np.flatnonzero(lonely.take(cells.voxel_of))
+    probe[strays] = np.nan
+    return np.delete(rows, strays)
 
 
 def _search_size(probe: Array, centre: Array, radius: float, num_points: int) -> float:
@@ -105,13 +120,13 @@ def _search_size(probe: Array, centre: Array, radius: float, num_points: int) ->
     size = 3.5 * radius / np.sqrt(num_points)
     for attempt in range(16):
         size = max(size, _SMALLEST_VOXEL_M)
-        filled = len(group_by_voxel(probe, centre, size, 2 * num_points)[1]) / num_points
-        if 1 <= filled <= 1.08 or (filled < 1 and size == _SMALLEST_VOXEL_M):
+        filled = count_voxels(probe, centre, size, 2 * num_points) / num_points
+        if 1 <= filled <= 1.11 or (filled < 1 and size == _SMALLEST_VOXEL_M):
             return size
         small_enough, too_large = (small_enough, size) if filled < 1 else (size, too_large)
         # On surfaces the count falls a little slower than the square of the size. Where that
         # guess keeps failing, the steps grow, and bisection catches any overshoot.
-        size *= (filled / 1.04) ** (0.65 * 2 ** max(attempt - 2, 0))
+        size *= (filled / 1.05) ** (0.65 * 2 ** max(attempt - 2, 0))
         if not small_enough < size < too_large:
             size = np.sqrt(small_enough * too_large)
     return max(small_enough, _SMALLEST_VOXEL_M)
@@ -124,8 +139,8 @@ def _coarse_to_fine(xyz: Array, size: float, luck: Array) -> Array:
     survivors = np.arange(len(xyz))
     while len(survivors) > 32 and size < 1e9:
         size *= 1.5
-        cell_of, keys = group_by_voxel(xyz, origin, size, len(xyz))
-        central = _most_central(xyz, cell_of, voxel_centroids(xyz, origin, cell_of, len(keys))[0])
+        cells = voxelise(xyz, origin, size, len(xyz))
+        central = _most_central(xyz, cells.voxel_of, cells.centroids)
         xyz, survivors = xyz.take(central, axis=0), survivors[central]
         rank[survivors] -= 1
     return np.argsort(rank)

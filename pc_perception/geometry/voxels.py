@@ -1,26 +1,53 @@
-"""A sparse voxel grid: which points share a cell, and each cell's means."""
+"""A sparse voxel grid: which points share a cell, and each cell's means.
+
+Sums are integers, so they are the same however the points are ordered or shared between threads.
+A point's place inside its cell is counted in ticks, and two words hold a cell's four sums:
+x and y in the halves of one, z and the number of points in the other.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numba import prange
 
 from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import inlined, kernel
+from pc_perception.compute.jit import inlined, kernel, parallel_kernel, split_rows
 
 _REACH = 2**20 - 1  # Cells from the centre along an axis, so that three fit one integer.
-_CHUNK = 2048  # Keys are made in chunks: that loop vectorises, and they stay in the cache.
+_TICK_BITS = 10
+_TICKS = 1 << _TICK_BITS
+_CHUNK = 512  # Keys are made in chunks: that loop vectorises, and they stay in the cache.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def group_by_voxel(xyz: Array, centre: Array, size: float, expected: int) -> tuple[Array, Array]:
-    """Return each point's voxel (-1 for a NaN point) and each voxel's key.
+class Voxels(NamedTuple):
+    """The occupied voxels, numbered as they first appear."""
 
-    Voxels are numbered as they first appear. `expected` only sizes the hash table.
-    """
+    voxel_of: Array  # (points,) int32, -1 for a NaN point
+    keys: Array  # (voxels,) int64
+    centroids: Array  # (voxels, 3) float32, relative to the grid's centre
+    populations: Array  # (voxels,) float32
+
+
+def voxelise(xyz: Array, centre: Array, size: float, expected: int) -> Voxels:
+    """`expected`, a guess at the number of voxels, only sizes the hash tables."""
+    bounds, voxel_of = split_rows(len(xyz)), np.empty(len(xyz), np.int32)
     while True:
-        bits = int(4 * expected).bit_length()
-        voxel_of, voxel_keys, fitted = _number(xyz.reshape(-1), centre, np.float32(1 / size), bits)
-        if fitted:
-            return voxel_of, voxel_keys
+        cells, counts = np.empty((len(bounds) - 1, expected, 3), np.int64), bounds[1:].copy()
+        if len(counts) == 1:
+            counts[0] = _group(xyz, centre, float(size), voxel_of, cells[0])
+        else:
+            _group_parts(xyz, centre, float(size), bounds, voxel_of, cells, counts)
+        if min(counts) >= 0:
+            return Voxels(voxel_of, *_merge(cells, counts, bounds, voxel_of, float(size)))
         expected *= 4
+
+
+def count_voxels(xyz: Array, centre: Array, size: float, most: int) -> int:
+    """Count the occupied voxels, up to `most`."""
+    voxel_of, cells = np.empty(len(xyz), np.int32), np.empty((most, 3), np.int64)
+    count = _group(xyz, centre, float(size), voxel_of, cells)
+    return most if count < 0 else count
 
 
 def scramble(keys: Array) -> Array:
@@ -31,90 +58,120 @@ def scramble(keys: Array) -> Array:
 
 
 @inlined
-def _cell(offset: float, scale: float) -> np.int64:
-    reach = np.float32(_REACH)
-    cell = np.floor(offset * scale + np.float32(0.5))
-    cell = cell if cell > -reach else -reach
-    return np.int64(np.int32(cell if cell < reach else reach) + _REACH)
+def _ticks(offset: float, scale: float) -> np.int64:
+    reach = np.float32(_REACH * _TICKS)
+    ticks = np.floor(offset * scale + np.float32(_TICKS / 2))
+    ticks = ticks if ticks > -reach else -reach
+    return np.int64(np.int32(ticks if ticks < reach else reach)) + _REACH * _TICKS
 
 
 @kernel
-def _fill_keys(flat: Array, centre: Array, scale: float, keys: Array) -> None:
+def _encode(flat: Array, centre: Array, scale: float, keys: Array, xy: Array, zn: Array) -> None:
     cx, cy, cz = centre[0], centre[1], centre[2]
     for row in range(len(flat) // 3):
-        x, y, z = flat[3 * row], flat[3 * row + 1], flat[3 * row + 2]
-        key = _cell(x - cx, scale) << 42 | _cell(y - cy, scale) << 21 | _cell(z - cz, scale)
-        keys[row] = key if x == x else -1
+        x = _ticks(flat[3 * row] - cx, scale)
+        y = _ticks(flat[3 * row + 1] - cy, scale)
+        z = _ticks(flat[3 * row + 2] - cz, scale)
+        key = x >> _TICK_BITS << 42 | y >> _TICK_BITS << 21 | z >> _TICK_BITS
+        keys[row] = key if flat[3 * row] == flat[3 * row] else -1
+        xy[row] = (x & _TICKS - 1) | (y & _TICKS - 1) << 32
+        zn[row] = (z & _TICKS - 1) | 1 << 32
+
+
+@inlined
+def _new_table(room: int) -> Array:
+    """Slots that hold cell numbers. A sparse table seldom makes the processor guess wrong."""
+    return np.full(4 << int(np.ceil(np.log2(room))), -1, np.int32)
 
 
 @kernel
-def _number(flat: Array, centre: Array, scale: float, bits: int) -> tuple[Array, Array, bool]:
-    mask = np.uint64((1 << bits) - 1)
-    shift = np.uint64(64 - bits)
-    slot_keys = np.full(1 << bits, -1, np.int64)
-    slot_voxels = np.empty(1 << bits, np.int32)
-    voxel_keys = np.empty(1 << (bits - 1), np.int64)
-    voxel_of = np.empty(len(flat) // 3, np.int32)
-    keys = np.empty(_CHUNK, np.int64)
-    count = 0
-    for row in range(len(voxel_of)):
-        if row & (_CHUNK - 1) == 0:
-            _fill_keys(flat[3 * row : 3 * (row + _CHUNK)], centre, scale, keys)
-        key = keys[row & (_CHUNK - 1)]
-        if key < 0:
-            voxel_of[row] = -1
-            continue
-        slot = (np.uint64(key) * _GOLDEN) >> shift
-        while slot_keys[slot] != key:
-            if slot_keys[slot] >= 0:
+def _add(
+    keys: Array, xy: Array, zn: Array, table: Array, cells: Array, count: int, numbers: Array
+) -> int:
+    """Add to `cells[:count]`, rows of a key and two words. Return the new count, or -1 if full."""
+    mask, flat = np.uint64(len(table) - 1), cells.reshape(-1)
+    for row in range(len(numbers)):
+        key, number = keys[row], np.int32(-1)
+        if key >= 0:
+            slot = (np.uint64(key) * _GOLDEN) >> np.uint64(36) & mask
+            number = table[slot]
+            while number >= 0 and flat[np.uint32(3 * number)] != key:
                 slot = (slot + np.uint64(1)) & mask
-            elif count == len(voxel_keys):
-                return voxel_of, voxel_keys, False
-            else:
-                slot_keys[slot], slot_voxels[slot], voxel_keys[count] = key, count, key
+                number = table[slot]
+            if number < 0:
+                if count == len(cells):
+                    return -1
+                table[slot] = number = np.int32(count)
+                cells[count, 0], cells[count, 1], cells[count, 2] = key, 0, 0
                 count += 1
-        voxel_of[row] = slot_voxels[slot]
-    return voxel_of, voxel_keys[:count], True
+            flat[np.uint32(3 * number + 1)] += xy[row]
+            flat[np.uint32(3 * number + 2)] += zn[row]
+        numbers[row] = number
+    return count
 
 
 @kernel
-def voxel_centroids(xyz: Array, centre: Array, voxel_of: Array, voxels: int) -> tuple[Array, Array]:
-    """Return each voxel's centroid, relative to `centre`, and its number of points."""
-    sums = np.zeros((voxels, 4), np.float32)
-    cx, cy, cz = centre[0], centre[1], centre[2]
-    for row in range(len(xyz)):
-        if voxel_of[row] >= 0:
-            voxel = np.uint32(voxel_of[row])
-            x, y, z = xyz[row, 0] - cx, xyz[row, 1] - cy, xyz[row, 2] - cz
-            sums[voxel, 0] += x
-            sums[voxel, 1] += y
-            sums[voxel, 2] += z
-            sums[voxel, 3] += np.float32(1)
-    centroids = np.empty((voxels, 3), np.float32)
-    for cell in range(voxels):
-        for axis in range(3):
-            centroids[cell, axis] = sums[cell, axis] / sums[cell, 3]
-    return centroids, sums[:, 3].copy()
+def _group(xyz: Array, centre: Array, size: float, voxel_of: Array, cells: Array) -> int:
+    """Fill `voxel_of` and `cells`. Return as `_add` does."""
+    table, words, count = _new_table(len(cells)), np.empty((3, _CHUNK), np.int64), 0
+    flat, scale, keys, xy, zn = (
+        xyz.reshape(-1),
+        np.float32(_TICKS / size),
+        words[0],
+        words[1],
+        words[2],
+    )
+    for first in range(0, len(xyz), _CHUNK):
+        _encode(flat[3 * first : 3 * (first + _CHUNK)], centre, scale, keys, xy, zn)
+        count = _add(keys, xy, zn, table, cells, count, voxel_of[first : first + _CHUNK])
+        if count < 0:
+            break
+    return count
+
+
+@parallel_kernel
+def _group_parts(
+    xyz: Array,
+    centre: Array,
+    size: float,
+    bounds: Array,
+    voxel_of: Array,
+    cells: Array,
+    counts: Array,
+) -> None:
+    for part in prange(len(counts)):
+        first, last = bounds[part], bounds[part + 1]
+        counts[part] = _group(xyz[first:last], centre, size, voxel_of[first:last], cells[part])
 
 
 @kernel
-def voxel_colours(rgb: Array, voxel_of: Array, voxels: int) -> Array:
-    """Return (voxels, 4) float32 in 0..1: mean red, green and blue, and brightness's spread."""
-    sums = np.zeros((voxels, 5), np.int64)
-    for row in range(len(rgb)):
-        if voxel_of[row] >= 0:
-            voxel = np.uint32(voxel_of[row])
-            red, green, blue = np.int64(rgb[row, 0]), np.int64(rgb[row, 1]), np.int64(rgb[row, 2])
-            sums[voxel, 0] += red
-            sums[voxel, 1] += green
-            sums[voxel, 2] += blue
-            sums[voxel, 3] += (red + green + blue) ** 2
-            sums[voxel, 4] += 1
-    colours = np.empty((voxels, 4), np.float32)
-    for cell in range(voxels):
-        share = 1 / sums[cell, 4]
-        for channel in range(3):
-            colours[cell, channel] = sums[cell, channel] * share / 255
-        mean = (sums[cell, 0] + sums[cell, 1] + sums[cell, 2]) * share
-        colours[cell, 3] = np.sqrt(max(sums[cell, 3] * share - mean * mean, 0.0)) / (3 * 255)
-    return colours
+def _merge(
+    parts: Array, counts: Array, bounds: Array, voxel_of: Array, size: float
+) -> tuple[Array, Array, Array]:
+    """Join the parts' cells and renumber `voxel_of`. Return keys, centroids and populations."""
+    if len(parts) == 1:
+        return _decode(parts[0, : counts[0]], size)
+    cells = np.empty((counts.sum() + 1, 3), np.int64)
+    table, count = _new_table(len(cells)), 0
+    for part in range(len(parts)):
+        own = parts[part, : counts[part]]
+        names = np.full(len(own) + 1, -1, np.int32)  # Shifted by one, to keep -1 as it is.
+        keys, xy, zn = own[:, 0].copy(), own[:, 1].copy(), own[:, 2].copy()
+        count = _add(keys, xy, zn, table, cells, count, names[1:])
+        numbers = voxel_of[bounds[part] : bounds[part + 1]]
+        for row in range(len(numbers) if part else 0):  # The first part's numbers stand.
+            numbers[row] = names[np.uint32(numbers[row] + 1)]
+    return _decode(cells[:count], size)
+
+
+@kernel
+def _decode(cells: Array, size: float) -> tuple[Array, Array, Array]:
+    centroids, populations = np.empty((len(cells), 3), np.float32), np.empty(len(cells), np.float32)
+    for row in range(len(cells)):
+        key, xy, zn = cells[row, 0], cells[row, 1], cells[row, 2]
+        populations[row] = zn >> 32
+        share = 1 / (zn >> 32)
+        for axis, ticks in enumerate((xy & 0xFFFFFFFF, xy >> 32, zn & 0xFFFFFFFF)):
+            corner = (key >> 42 - 21 * axis & 2 * _REACH + 1) - _REACH - 0.5
+            centroids[row, axis] = (corner + (ticks * share + 0.5) * (1 / _TICKS)) * size
+    return cells[:, 0].copy(), centroids, populations

@@ -1,5 +1,6 @@
 """Layers on (batch, points, channels) tensors."""
 
+import functools
 from dataclasses import dataclass
 
 import torch
@@ -14,6 +15,7 @@ class Graph:
     index: Tensor  # (batch, points, k)
     offsets: Tensor  # (batch, points, k, 3): from each point to its neighbours
 
+    @functools.cached_property
     def directions(self) -> Tensor:
         # The guard is large enough to survive half precision; a point's edge to itself is zero.
         x, y, z = self.offsets.unbind(3)
@@ -41,7 +43,9 @@ class Dense(nn.Module):
 
 
 def fold_norms(module: nn.Module) -> None:
-    """Replace each `Dense` of a module in evaluation mode by one equal linear layer."""
+    """Move the batch norms of a frozen module in evaluation mode into the layers before them."""
+    if isinstance(module, Residual):
+        module.fold_norm()
     for name, child in module.named_children():
         if isinstance(child, Dense):
             setattr(module, name, fuse_linear_bn_eval(child.linear, child.norm))
@@ -60,6 +64,10 @@ class EdgeConv(nn.Module):
         with torch.no_grad():  # Start near the paper's x_j - x_i.
             self.centre.weight.mul_(0.5).sub_(self.neighbour.weight)
 
+    def inside_maximum(self) -> list[Tensor]:
+        """The weights to scale, along their last axis, to scale the maximum."""
+        return [self.neighbour.weight.T, self.position]
+
     def forward(self, features: Tensor, graph: Graph) -> Tensor:
         position = (graph.offsets, self.position)
         return ops.edge_conv(self.neighbour(features), self.centre(features), graph.index, position)
@@ -74,10 +82,13 @@ class GcnConv(nn.Module):
         self.centre = nn.Linear(inputs, outputs, bias=False)
         self.kernel = nn.Parameter(0.3 * torch.randn(3, outputs))
 
+    def inside_maximum(self) -> list[Tensor]:
+        return [self.support.weight.T, self.support.bias]
+
     def forward(self, features: Tensor, graph: Graph) -> Tensor:
         kernel = nn.functional.normalize(self.kernel, dim=0)
         support, centre = self.support(features), self.centre(features)
-        return ops.gcn_conv(support, centre, graph.index, graph.directions(), kernel)
+        return ops.gcn_conv(support, centre, graph.index, graph.directions, kernel)
 
 
 CONVOLUTIONS: dict[str, type[EdgeConv | GcnConv]] = {"edge": EdgeConv, "gcn": GcnConv}
@@ -89,9 +100,20 @@ class Residual(nn.Module):
     def __init__(self, convolution: str, width: int, skip_rate: float) -> None:
         super().__init__()
         self.convolution = CONVOLUTIONS[convolution](width, width)
-        self.norm = PointNorm(width)
+        self.norm: nn.Module = PointNorm(width)
         self.mix = Dense(width, width, initial_gain=0.3)
         self.skip_rate = skip_rate
+
+    def fold_norm(self) -> None:
+        norm, convolution = self.norm, self.convolution
+        assert isinstance(norm, PointNorm)
+        assert norm.running_var is not None
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        if (scale >= 0).all():  # A negative scale would turn the maximum into a minimum.
+            for weight in convolution.inside_maximum():
+                weight.mul_(scale)
+            convolution.centre = fuse_linear_bn_eval(convolution.centre, norm)
+            self.norm = nn.Identity()
 
     def forward(self, features: Tensor, graph: Graph) -> Tensor:
         change = self.mix(self.norm(self.convolution(features, graph)).relu_())

@@ -23,5 +23,5 @@ def edge_conv(
         return centre_part + graph_max_pool(neighbour_part, index)
     offsets, weights = position
     if is_fused(neighbour_part):
-        return centre_part + edge_max(SUM, neighbour_part, index, offsets, weights)
+        return edge_max(SUM, neighbour_part, index, offsets, weights).add_(centre_part)
     return centre_part + (gather(neighbour_part, index) + offsets @ weights).amax(2)

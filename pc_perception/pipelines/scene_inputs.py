@@ -6,11 +6,11 @@ import numpy as np
 
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import kernel
+from pc_perception.geometry.colours import voxel_colours
 from pc_perception.geometry.floor import level_axes
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.sampling import VoxelSample
 from pc_perception.geometry.surface import Surface
-from pc_perception.geometry.voxels import voxel_colours
 from pc_perception.models.card import Card
 
 FEATURES = (

@@ -9,6 +9,7 @@ import numpy.typing as npt
 from pc_perception import settings
 from pc_perception.backends.choose import open_backend
 from pc_perception.cloud.cloud import INVALID_LABEL, Cloud
+from pc_perception.cloud.fields import coordinates_and_colours, labelled_records
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.carry import carry_to_points
 from pc_perception.geometry.ground import GroundTracker
@@ -99,18 +100,27 @@ class Segmenter:
         )
         scores = self._backend(inputs)[: len(sample.xyz)]
 
-        labels, confidence = carry_to_points(xyz, cloud.rgb, sample, surface, colours, scores)
-        sampled_xyz = (sample.xyz - origin).astype(cloud.xyz.dtype)
-        best = scores.argmax(1)
-        sampled = LabelledPoints(
-            sampled_xyz, best.astype(np.uint8), scores[np.arange(len(best)), best]
+        sampled = LabelledPoints((sample.xyz - origin).astype(cloud.xyz.dtype), *_best(scores))
+        labels, confidence = carry_to_points(
+            xyz, cloud.rgb, sample, surface, colours, sampled.labels, sampled.confidence
         )
         return Segmentation(cloud.xyz, labels, confidence, sampled, upward, floor_m)
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first real frame is not slow."""
-        points = np.random.default_rng(0).random((8 * self.num_points, 3), np.float32)
-        self(Cloud((points * (1, 1, 0.01) + (0, 0, 2)).astype(np.float32), points))
+        # As in a message: enough points for the threads, and fields that lie apart.
+        random = np.random.default_rng(0)
+        records = np.zeros((1, 100_000), [(name, np.float32) for name in (*"xyz", "rgb")])
+        records["x"], records["y"], records["rgb"] = random.random((3, records.size))
+        records["z"] = 2
+        cloud = Cloud(*coordinates_and_colours(records))
+        result = self(cloud)
+        labelled_records(result.xyz, result.labels, result.confidence, self.card.palette)
+
+
+def _best(scores: Array) -> tuple[Array, Array]:
+    labels = scores.argmax(1)
+    return labels.astype(np.uint8), scores[np.arange(len(labels)), labels]
 
 
 def _check_scale(radius_m: float) -> None:

@@ -69,7 +69,7 @@ def _fingerprint(z: Array) -> bytes:
 
 
 @contextlib.contextmanager
-def _running(module: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
+def running(module: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
     with subprocess.Popen(
         [sys.executable, "-m", f"pc_perception.ros.{module}", *arguments]
     ) as program:
@@ -83,8 +83,8 @@ def _listen(file: Path | None, seconds: float) -> _Listener:
     stay_on_this_machine()
     with (
         ros_running() as done,
-        _running("segmentation_node") as node,
-        _running("simulated_camera", *([str(file.resolve())] if file else [])) as camera,
+        running("segmentation_node") as node,
+        running("simulated_camera", *([str(file.resolve())] if file else [])) as camera,
     ):
         listener = _Listener(seconds, [node, camera], done)
         spin_until(listener, done)

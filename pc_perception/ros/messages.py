@@ -27,13 +27,21 @@ def blank_cloud(dtype: np.dtype[Any], height: int, width: int) -> tuple[PointClo
     return message, np.frombuffer(message.data, dtype)
 
 
-def labelled_cloud(header: Any, shape: tuple[int, int], points: Any, palette: Array) -> PointCloud2:
-    """`points` has `xyz`, `labels` and `confidence`, as a Segmenter's result does."""
-    message, records = blank_cloud(LABELLED_POINT, *shape)
-    labelled_records(points.xyz, points.labels, points.confidence, palette, records)
-    message.header = header
-    message.is_dense = bool(points.labels.max(initial=0) < len(palette))
-    return message
+class LabelledClouds:
+    """Makes one topic's messages. Each overwrites the last, which `publish` has copied by then."""
+
+    def __init__(self, palette: Array) -> None:
+        self._palette = palette
+        self._message, self._records = blank_cloud(LABELLED_POINT, 0, 0)
+
+    def __call__(self, header: Any, shape: tuple[int, int], points: Any) -> PointCloud2:
+        """`points` has `xyz`, `labels` and `confidence`, as a Segmenter's result does."""
+        if shape != (self._message.height, self._message.width):
+            self._message, self._records = blank_cloud(LABELLED_POINT, *shape)
+        labelled_records(points.xyz, points.labels, points.confidence, self._palette, self._records)
+        self._message.header = header
+        self._message.is_dense = bool(points.labels.max(initial=0) < len(self._palette))
+        return self._message
 
 
 def label_info(classes: Sequence[str]) -> LabelInfo:

@@ -36,6 +36,8 @@ def ros_running() -> Iterator[threading.Event]:
     tune_process()
     if not any(name in os.environ for name in _PROFILE_VARIABLES):
         os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(DDS_PROFILE)))
+    # rclpy holds the GIL while it publishes; this leaves the sending to Fast DDS's own thread.
+    os.environ.setdefault("RMW_FASTRTPS_PUBLICATION_MODE", "ASYNCHRONOUS")
     # Under `ros2 launch` the signal comes twice; an exception would break into the clean-up.
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

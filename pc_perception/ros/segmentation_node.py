@@ -65,6 +65,8 @@ class SegmentationNode(Node):
             given["model"], given["k"] or None, given["num_points"] or None, given["backend"]
         )
         segmenter.warm_up()
+        self._build_sampled = messages.LabelledClouds(segmenter.card.palette)
+        self._build_labeled = messages.LabelledClouds(segmenter.card.palette)
         self.loaded = True
         info = messages.label_info(segmenter.classes)
         info.header.stamp = self.get_clock().now().to_msg()
@@ -83,14 +85,12 @@ class SegmentationNode(Node):
         result = segmenter(
             cloud, up if any(up) else None, -height_m if height_m >= 0 else None, tracker
         )
-        for publisher, shape, points in (
-            (self._sampled, (1, len(result.sampled.xyz)), result.sampled),
-            (self._labeled, cloud.shape, result),
+        for publisher, build, shape, points in (
+            (self._sampled, self._build_sampled, (1, len(result.sampled.xyz)), result.sampled),
+            (self._labeled, self._build_labeled, cloud.shape, result),
         ):
             if publisher.get_subscription_count():
-                publisher.publish(
-                    messages.labelled_cloud(message.header, shape, points, segmenter.card.palette)
-                )
+                publisher.publish(build(message.header, shape, points))
 
 
 class _ToRosLog(logging.Handler):

@@ -10,9 +10,9 @@ from pc_perception.pipelines.scene_inputs import sample_colours
 def carry_two_halves(xyz, rgb=None):
     sample = sample_voxels(xyz, 256)
     right = (sample.xyz + sample.centre)[:, 0] > 0.51
-    scores = np.where(right[:, None], [0.1, 0.9], [0.8, 0.2]).astype(np.float32)
+    found = right.astype(np.uint8), np.where(right, 0.9, 0.8).astype(np.float32)
     surface = Surface.of(sample.xyz, 16)
-    return carry_to_points(xyz, rgb, sample, surface, sample_colours(rgb, sample), scores)
+    return carry_to_points(xyz, rgb, sample, surface, sample_colours(rgb, sample), *found)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
+from pc_perception.geometry import sampling, voxels
 from pc_perception.geometry.sampling import sample_voxels
 
 
@@ -29,6 +30,16 @@ def test_a_sample_is_the_centroid_of_its_points(cloud):
         members = cloud.xyz[sample.voxel_of == voxel] - sample.centre
         np.testing.assert_allclose(members.mean(0), sample.centroids[voxel], atol=1e-4)
         assert np.ptp(members, axis=0).max() <= sample.voxel_size_m * 1.001
+
+
+@pytest.mark.parametrize("parts", [1, 3, 4])
+def test_the_number_of_threads_does_not_matter(cloud, parts, monkeypatch):
+    expected = sample_voxels(cloud.xyz, 1024)
+    for module in (sampling, voxels):
+        monkeypatch.setattr(module, "split_rows", lambda n: np.arange(parts + 1) * n // parts)
+    sample = sample_voxels(cloud.xyz, 1024)
+    np.testing.assert_array_equal(sample.voxel_of, expected.voxel_of)
+    np.testing.assert_array_equal(sample.xyz, expected.xyz)
 
 
 @pytest.mark.parametrize("strays", [50, 5000])

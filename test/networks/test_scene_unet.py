@@ -25,7 +25,9 @@ def test_fused_equals_plain_through_the_whole_network(model, network_inputs):
     assert (fused_gradient - plain_gradient).norm() < 1e-2 * plain_gradient.norm()
 
 
-def test_deploying_changes_no_score(model, network_inputs):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_deploying_changes_no_score(model, network_inputs, sign):
+    model.network.encoder[1][0].norm.weight.data[::2] *= sign
     inputs = [torch.from_numpy(array[None]) for array in network_inputs]
     with torch.no_grad():
         expected = model.network(*inputs).softmax(2)

@@ -10,7 +10,7 @@ from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import kernel
 from pc_perception.training.frames import Frame
 
-_FIELD_SIZE = 1024
+_NOISE_OFFSETS = 1024
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ class Sensor:
     def observe(self, frame: Frame, random: np.random.Generator) -> Frame:
         def noise(grain: int) -> Array:
             height, width = frame.depth_m.shape
-            row, column = random.integers(_FIELD_SIZE, size=2)
-            return _noise_field(grain)[row : row + height, column : column + width]
+            row, column = random.integers(_NOISE_OFFSETS, size=2)
+            field = _noise_field(grain, _NOISE_OFFSETS + max(1536, height, width))
+            return field[row : row + height, column : column + width]
 
         grain = max(frame.camera.width // 256, 1)
         patches = noise(int(random.choice((8, 24))) * grain)
@@ -59,9 +60,8 @@ class Sensor:
 
 
 @functools.cache
-def _noise_field(grain: int) -> Array:
+def _noise_field(grain: int, size: int) -> Array:
     """Smooth noise of unit spread. Cutting windows from it is far cheaper than drawing anew."""
-    size = 2 * _FIELD_SIZE + 512
     coarse = np.random.default_rng(grain).standard_normal((size // grain,) * 2, np.float32)
     field = np.asarray(Image.fromarray(coarse).resize((size, size), Image.Resampling.BICUBIC))
     return field / field.std()

@@ -1,0 +1,91 @@
+"""Time message in to message out, and voxel sampling alone, against peers in the same run."""
+
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+from pc_perception.compute.process import tune_process
+
+tune_process()  # As the node does, before torch loads. The peers gain from it too.
+
+import numpy as np
+import open3d
+import small_gicp
+from inputs import frames
+from usual_script import UsualScript
+
+import pc_perception as pp
+from pc_perception.cloud.pointcloud2 import decode
+from pc_perception.geometry.sampling import sample_voxels
+from pc_perception.ros.messages import LabelledClouds
+from pc_perception.ros.simulated_camera import camera_message
+
+
+def median_ms(*contestants: Callable[[], Any]) -> np.ndarray:
+    """Contestants take turns, so that a noisy machine slows them alike."""
+    seconds = np.zeros((len(contestants), 6, 5))
+    for turn, number, repeat in np.ndindex(6, len(contestants), 5):
+        started = time.perf_counter()
+        contestants[number]()
+        seconds[number, turn, repeat] = time.perf_counter() - started
+    return 1e3 * np.median(seconds[:, 1:], axis=(1, 2))
+
+
+def whole_frame(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:
+    message, tracker = camera_message(cloud), pp.GroundTracker()
+    build = LabelledClouds(segmenter.card.palette)
+    told = segmenter(cloud)
+    size_m = sample_voxels(cloud.xyz, segmenter.num_points).voxel_size_m
+    usual = UsualScript(size_m, told.up, told.floor_m)
+
+    def ours() -> Any:
+        decoded = pp.Cloud.from_msg(message)
+        result = segmenter(decoded, tracker=tracker)
+        return build(message.header, decoded.shape, result)
+
+    ours_ms, usual_ms = median_ms(ours, lambda: usual(message))
+    tracemalloc.start()
+    labels = decode(ours())["label"]
+    peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    same = np.mean((labels == decode(usual(message))["label"]).reshape(-1)[cloud.valid])
+    return (
+        f"{ours_ms:.1f} | {usual_ms:.0f} | {usual_ms / ours_ms:.1f}x | {same:.0%} | {peak_mb:.0f}"
+    )
+
+
+def sampling(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:
+    """The peers are told the size, and get valid points that are already in their own types."""
+    size_m = sample_voxels(cloud.xyz, segmenter.num_points).voxel_size_m
+    valid = cloud.xyz[cloud.valid]
+    for_open3d = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(valid.astype(float)))
+    for_gicp = small_gicp.PointCloud(valid.astype(float))
+
+    def unique() -> np.ndarray:
+        x, y, z = (np.floor(valid / np.float32(size_m)).astype(np.int32) + 512).T
+        return valid[np.unique(x << 20 | y << 10 | z, return_index=True)[1]]
+
+    times = median_ms(
+        lambda: sample_voxels(cloud.xyz, segmenter.num_points).xyz,
+        lambda: for_open3d.voxel_down_sample(size_m),
+        lambda: small_gicp.voxelgrid_sampling(for_gicp, size_m, num_threads=2),
+        unique,
+    )
+    return " | ".join(f"{ms:.1f}" for ms in times) + f" | {times[1:].min() / times[0]:.1f}x"
+
+
+def main() -> None:
+    segmenter, clouds = pp.Segmenter(), frames()
+    print(f"backend: {segmenter.backend}")
+    for measure, columns in (
+        (whole_frame, "Ours, ms | Usual script, ms | Ratio | Same label | Our arrays, MB"),
+        (sampling, "Ours, ms | Open3D | small_gicp | `numpy.unique` | Ratio to the fastest"),
+    ):
+        print(f"\n| Frame | {columns} |\n" + "|---" * 6 + "|")
+        for name, cloud in clouds.items():
+            print(f"| {name} | {measure(segmenter, cloud)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
