@@ -6,10 +6,13 @@ forked child runs single-threaded builds of the same kernels.
 """
 
 import functools
+import hashlib
+import inspect
 import os
 import sys
 import types
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -44,9 +47,18 @@ def split_rows(rows: int) -> Array:
     return np.arange(parts + 1) * rows // parts
 
 
+def _digest_of_helpers(function: Kernel) -> str:
+    helpers = [getattr(value, "py_func", None) for value in list(function.__globals__.values())]
+    files = {Path(inspect.getfile(helper)) for helper in helpers if inspect.isfunction(helper)}
+    files |= {Path(__file__), Path(__file__).with_name("simd.py")}
+    return hashlib.sha256(b"".join(sorted(path.read_bytes() for path in files))).hexdigest()[:8]
+
+
 def _compile(function: Kernel, **options: Any) -> Kernel:
     # Full fastmath would assume that there are no NaNs, and NaN marks an invalid point.
     options.update(nogil=True, error_model="numpy", fastmath={"contract"})
+    # Numba's cache watches only a kernel's own file, so it would outlive a change to a helper.
+    function.__qualname__ += f"_{_digest_of_helpers(function)}"
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable: compile at every start.

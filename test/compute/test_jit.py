@@ -51,3 +51,13 @@ def test_no_folder_for_the_cache(tmp_path):
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), "/dev/null/none")
     command = [sys.executable, tmp_path / "program.py"]
     assert subprocess.check_output(command, env=os.environ | nowhere, text=True) == "42 None\n"
+
+
+def test_a_changed_helper_is_not_hidden_by_the_cache(tmp_path):
+    start = "from pc_perception.compute.jit import inlined, kernel\n"
+    (tmp_path / "program.py").write_text(
+        f"{start}from helper import value\n@kernel\ndef get():\n    return value()\nprint(get())\n"
+    )
+    for value in (1, 22):
+        (tmp_path / "helper.py").write_text(f"{start}@inlined\ndef value():\n    return {value}\n")
+        assert int(subprocess.check_output([sys.executable, tmp_path / "program.py"])) == value
