@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture
 def source(tmp_path):
-    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log")
+    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "log")
     return shutil.copytree(ROOT, tmp_path / "src/pc_perception", ignore=litter)
 
 

@@ -42,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train the indoor model. Run it again to resume.")
     parser.add_argument("nyu", type=Path, help="folder of the NYU frames")
     parser.add_argument("output", type=Path, help="model file to write")
-    parser.add_argument("--steps", type=int, default=24000)
+    parser.add_argument("--steps", type=int, default=14000)
     parser.add_argument("--learning-rate", type=float, default=Schedule.learning_rate)
     parser.add_argument("--simulated-frames", type=int, default=4000)
     parser.add_argument("--start-from", metavar="MODEL", help="take the first weights from a model")
