@@ -4,7 +4,7 @@
   <name>pc_perception</name>
   <version>0.1.0</version>
   <description>Labels a depth sensor's point clouds at camera rate with graph networks.</description>
-  <maintainer email="maintainers@users.noreply.pcperception.example">pc_perception maintainers</maintainer>
+  <maintainer email="maintainers@example.com">pc_perception maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>ament_index_python</exec_depend>

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scenes import degrees_between
 
-import pc_perception as pp
 from pc_perception.training.metrics import Confusion
 from pc_perception.training.nyu import load_nyu
 

@@ -1,7 +1,9 @@
 """Export a model to ONNX from its torch module."""
 
+import inspect
 import io
 import warnings
+from typing import Any
 
 import torch
 
@@ -11,6 +13,9 @@ from pc_perception.ops import plain_torch
 
 OUTPUT_NAME = "scores"
 _OPSET = 17  # The newest that every supported TensorRT reads in full.
+# Before 2.5, torch has only the tracing exporter, and no argument to choose it.
+_CAN_CHOOSE = "dynamo" in inspect.signature(torch.onnx.export).parameters
+_TRACING: dict[str, Any] = {"dynamo": False} if _CAN_CHOOSE else {}
 
 
 def export_onnx(model: Model, num_points: int, k: int) -> bytes:
@@ -29,6 +34,6 @@ def export_onnx(model: Model, num_points: int, k: int) -> bytes:
             input_names=[spec.name for spec in specs],
             output_names=[OUTPUT_NAME],
             opset_version=_OPSET,
-            dynamo=False,
+            **_TRACING,
         )
     return file.getvalue()

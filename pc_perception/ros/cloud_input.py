@@ -14,6 +14,15 @@ _SILENCE_S = 5.0
 _USUAL = (ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
 
 
+def _kind(offer: QoSProfile) -> tuple[Any, Any]:
+    """A middleware may report a policy as unknown, which no subscription can ask for."""
+    best_effort = offer.reliability == ReliabilityPolicy.BEST_EFFORT
+    latched = offer.durability == DurabilityPolicy.TRANSIENT_LOCAL
+    return offer.reliability if best_effort else _USUAL[0], offer.durability if latched else _USUAL[
+        1
+    ]
+
+
 class CloudInput:
     """Keeps one subscription for each kind of publisher that the topic has.
 
@@ -51,7 +60,7 @@ class CloudInput:
 
     def _match_publishers(self) -> None:
         offers = (info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic))
-        kinds = {(qos.reliability, qos.durability) for qos in offers}
+        kinds = set(map(_kind, offers))
         kinds = kinds or set(self._subscriptions) or {_USUAL}
         for kind in set(self._subscriptions) - kinds:
             self._node.destroy_subscription(self._subscriptions.pop(kind))
