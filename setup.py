@@ -15,6 +15,7 @@ setup(
             "geometry/*.json",
             "models/weights/*.safetensors",
             "ros/*.xml",
+            "training/recipes/*.yaml",
         ]
     },
     data_files=[
@@ -44,6 +45,7 @@ setup(
         "console_scripts": [
             "pc-perception = pc_perception.cli.main:main",
             "segmentation_node = pc_perception.ros.segmentation_node:main",
+            "classification_node = pc_perception.ros.classification_node:main",
             "simulated_camera = pc_perception.ros.simulated_camera:main",
             "cloud_viewer = pc_perception.ros.viewer:main",
         ]

@@ -17,7 +17,7 @@ from pc_perception.cloud.fields import LABELLED_POINT, pack_colours
 from pc_perception.cloud.pointcloud2 import describe
 from pc_perception.geometry.floor import level_axes
 from pc_perception.geometry.surface import Surface
-from pc_perception.models.model_file import load_model
+from pc_perception.models.catalogue import load_model
 from pc_perception.ops import plain_torch
 from pc_perception.pipelines.scene_inputs import network_inputs
 

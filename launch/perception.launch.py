@@ -2,8 +2,10 @@
 
 import atexit
 import copy
+import json
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +16,12 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
-from pc_perception.settings import HELP
+from pc_perception.settings import HELP, SHIPPED_MODELS
 
 _ARGUMENTS = {
     "input": "The PointCloud2 topic to label.",
-    **{name: HELP[name] for name in ("model", "k", "num_points", "backend")},
+    **{name: HELP[name] for name in ("model", "k", "num_points", "backend", "category")},
+    "mode": "For a classifier: whole takes each cloud as one isolated object.",
     "params_file": "A YAML file of parameters; an argument that is given beats it.",
     "namespace": "The namespace of the node and its topics.",
     "use_sim_time": "true to follow /clock.",
@@ -38,31 +41,48 @@ def _boolean(name: str, text: str) -> bool:
     return text.lower() in ("true", "1")
 
 
-def _merged_file(params_file: Path, overrides: dict[str, Any]) -> str:
+def _parameter_sets(section: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key, value in section.items():
+        if key == "ros__parameters":
+            section[key] = value or {}
+            yield section[key]
+        elif isinstance(value, dict):
+            yield from _parameter_sets(value)
+
+
+def _merged(params_file: Path, overrides: dict[str, Any]) -> dict[str, Any]:
     """ROS lets a file's later section beat the command line, so every section gets the values."""
-
-    def override(section: dict[str, Any]) -> None:
-        for key, value in section.items():
-            if key == "ros__parameters":
-                section[key] = (value or {}) | copy.deepcopy(overrides)
-            elif isinstance(value, dict):
-                override(value)
-
     sections = yaml.safe_load(params_file.read_bytes()) or {}
     if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
         raise ValueError(f"params_file {params_file} must start with `/**:` and `ros__parameters:`")
     if overrides:
         sections.setdefault("/**", {"ros__parameters": {}})
-    override(sections)
+    for parameters in _parameter_sets(sections):
+        parameters.update(copy.deepcopy(overrides))
+    return sections
+
+
+def _as_file(sections: dict[str, Any]) -> str:
     with tempfile.NamedTemporaryFile("w", prefix="pc_perception_", delete=False) as file:
         yaml.safe_dump(sections, file, sort_keys=False)
     atexit.register(os.remove, file.name)
     return file.name
 
 
+def _is_classifier(model: str) -> bool:
+    """A launch runs on the system's Python, which may lack safetensors; its header is JSON."""
+    shipped = SHIPPED_MODELS / f"{model}.safetensors"
+    try:
+        with (shipped if shipped.is_file() else Path(model).expanduser()).open("rb") as file:
+            header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), 1 << 24)))
+        return json.loads(header["__metadata__"]["card"])["task"] == "classification"
+    except (OSError, ValueError, KeyError, TypeError):
+        return False  # The node says what is wrong with it.
+
+
 def _end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown:
     if event.returncode and not context.is_shutdown:  # A plain shutdown would report success.
-        raise RuntimeError("segmentation_node stopped; its message above says why")
+        raise RuntimeError("the node stopped; its message above says why")
     return Shutdown()
 
 
@@ -74,22 +94,29 @@ def _nodes(context: LaunchContext) -> list[Node]:
         raise ValueError(f"params_file {params_file} does not exist")
 
     clock = {name: _boolean(name, given[name]) for name in given.keys() & {"use_sim_time"}}
-    overrides: dict[str, Any] = {name: given[name] for name in given.keys() & {"model", "backend"}}
+    texts = given.keys() & {"model", "backend", "category", "mode"}
+    overrides: dict[str, Any] = {name: given[name] for name in texts}
     overrides |= {name: _integer(name, given[name]) for name in given.keys() & {"k", "num_points"}}
     if "input" in given:
         overrides["input_topics"] = [given["input"]]
 
+    sections = _merged(params_file, overrides | clock)
+    models = [str(own["model"]) for own in _parameter_sets(sections) if "model" in own]
+    name = "classification" if models and all(map(_is_classifier, models)) else "segmentation"
+
     shared = {"package": "pc_perception", "namespace": given.get("namespace"), "output": "screen"}
     nodes = [
         Node(
-            executable="segmentation_node",
-            name="segmentation",
-            parameters=[_merged_file(params_file, overrides | clock)],
+            executable=f"{name}_node",
+            name=name,
+            parameters=[_as_file(sections)],
             on_exit=_end_with_the_node,
             **shared,
         )
     ]
     if _boolean("rviz", given.get("rviz", "false")):
+        if name == "classification":
+            raise ValueError("rviz shows labelled clouds, and a classifier publishes none")
         layout = str(config / "perception.rviz")
         nodes.append(
             Node(executable="cloud_viewer", arguments=[layout], parameters=[clock], **shared)

@@ -1,4 +1,4 @@
-"""Point-cloud segmentation for ROS 2. Importing this loads neither ROS nor torch."""
+"""Point-cloud perception for ROS 2. Importing this loads neither ROS nor torch."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,15 +7,28 @@ if TYPE_CHECKING:
     from pc_perception.cloud.cloud import INVALID_LABEL, Cloud
     from pc_perception.cloud.files import read
     from pc_perception.geometry.ground import GroundTracker
-    from pc_perception.pipelines.segmenter import Segmentation, Segmenter
+    from pc_perception.pipelines.classifier import Classifier
+    from pc_perception.pipelines.results import Classification, Segmentation
+    from pc_perception.pipelines.segmenter import Segmenter
 
-__all__ = ["INVALID_LABEL", "Cloud", "GroundTracker", "Segmentation", "Segmenter", "read"]
+__all__ = [
+    "INVALID_LABEL",
+    "Classification",
+    "Classifier",
+    "Cloud",
+    "GroundTracker",
+    "Segmentation",
+    "Segmenter",
+    "read",
+]
 
 _HOMES = {
     "INVALID_LABEL": "cloud.cloud",
+    "Classification": "pipelines.results",
+    "Classifier": "pipelines.classifier",
     "Cloud": "cloud.cloud",
     "GroundTracker": "geometry.ground",
-    "Segmentation": "pipelines.segmenter",
+    "Segmentation": "pipelines.results",
     "Segmenter": "pipelines.segmenter",
     "read": "cloud.files",
 }

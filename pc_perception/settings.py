@@ -2,8 +2,10 @@
 
 import numbers
 from collections.abc import Sequence
+from pathlib import Path
 
 DEFAULT_MODEL = "indoor"
+SHIPPED_MODELS = Path(__file__).parent / "models" / "weights"
 K_RANGE = (5, 64)
 NUM_POINTS_RANGE = (256, 65536)
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
@@ -15,7 +17,8 @@ HELP = {
         *NUM_POINTS_RANGE
     ),
     "backend": "Where the network runs; auto takes tensorrt, else cuda, else cpu.",
-    "up": "Gravity's opposite in the cloud's frame; unset, it is found from the cloud.",
+    "up": "Gravity's opposite in the cloud's frame; unset, found from a scene, z for an object.",
+    "category": "The kind of object that the cloud shows; a part model needs it.",
 }
 
 

@@ -4,20 +4,24 @@ import numpy as np
 import pytest
 from scenes import degrees_between
 
-from pc_perception.training.metrics import Confusion
-from pc_perception.training.nyu import load_nyu
+from pc_perception.training.data.layouts import open_data
+from pc_perception.training.evaluate import evaluate
 
 
-def test_nyu_accuracy_is_what_the_card_says(data, segmenter):
-    confusions, errors = {"colour": Confusion(), "no_colour": Confusion()}, []
-    for frame in load_nyu(data / "nyuv2", "test"):
-        for name, confusion in confusions.items():
-            result = segmenter(frame.cloud(colour=name == "colour"))
-            confusion.add(frame.labels, result.labels)
-        errors.append(degrees_between(result.up, frame.up))
-    for name, floor in (("colour", 45), ("no_colour", 40)):
-        mean_iou = confusions[name].merged().mean_iou()
-        assert mean_iou >= floor
-        assert mean_iou == pytest.approx(segmenter.card.accuracy[name]["miou"], abs=0.5)
+@pytest.fixture(scope="module")
+def nyu(data):
+    return open_data(data / "nyuv2", "test")
+
+
+@pytest.mark.parametrize(("colour", "least"), [(True, 45), (False, 40)])
+def test_nyu_accuracy_is_what_the_card_says(nyu, segmenter, colour, least):
+    mean_iou = evaluate(segmenter, nyu, colour=colour).figures["miou"]
+    recorded = segmenter.card.accuracy[nyu.description + ("" if colour else ", without colour")]
+    assert mean_iou >= least
+    assert mean_iou == pytest.approx(recorded["miou"], abs=0.5)
+
+
+def test_up_is_found_in_nyu_frames(nyu, segmenter):
+    errors = np.array([degrees_between(segmenter(f.cloud()).up, f.up) for f in nyu.frames])
     assert np.median(errors) <= 3
-    assert np.mean(np.array(errors) > 15) <= 0.03
+    assert np.mean(errors > 15) <= 0.03

@@ -18,17 +18,17 @@ def _has_gpu() -> bool:
     return torch.cuda.is_available() or ctypes.util.find_library("cuda") is not None
 
 
-def open_backend(name: str, model: Model, num_points: int, k: int) -> Backend:
+def open_backend(name: str, model: Model, num_points: int, k: int, batch: int = 1) -> Backend:
     if name == "auto":
         for preferred in ("tensorrt", "cuda") if _has_gpu() else ():
             try:
-                return open_backend(preferred, model, num_points, k)
+                return open_backend(preferred, model, num_points, k, batch)
             except BackendError as error:
                 _log.warning("%s", error)
         name = "cpu"
     try:
         if name == "tensorrt":
-            return TensorRTBackend(model, num_points, k)
-        return TorchBackend(model, name)
+            return TensorRTBackend(model, num_points, k, batch)
+        return TorchBackend(model, k, name)
     except BackendError as error:
         raise BackendError(f"backend {name} cannot run: {error}") from error

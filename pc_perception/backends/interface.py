@@ -14,4 +14,4 @@ class Backend(Protocol):
     name: str
 
     def __call__(self, inputs: Sequence[Array]) -> Array:
-        """Map one cloud's inputs, as `Card.input_specs` lists them, to (points, classes) scores."""
+        """Map the inputs of `Card.input_specs` to scores, for up to the batch it was opened for."""

@@ -9,6 +9,8 @@ from pc_perception.backends.interface import BackendError
 from pc_perception.compute.arrays import Array
 from pc_perception.models.model_file import Model
 
+_CPU_POINTS = 4096
+
 
 def require_cuda() -> None:
     if not torch.cuda.is_available():
@@ -21,13 +23,16 @@ def require_cuda() -> None:
 
 
 class TorchBackend:
-    def __init__(self, model: Model, device: str) -> None:
+    def __init__(self, model: Model, k: int, device: str) -> None:
         if device == "cuda":
             require_cuda()
         self.name = device
-        self._network = Deployed(model.network).to(device)
+        self._network = Deployed(model.network, k).to(device)
 
     def __call__(self, inputs: Sequence[Array]) -> Array:
+        # A CPU is quickest on few enough points for a layer's output to stay in its cache.
+        run = max(_CPU_POINTS // inputs[0].shape[1], 1) if self.name == "cpu" else len(inputs[0])
         with torch.inference_mode():
-            tensors = (torch.from_numpy(array[None]).to(self.name) for array in inputs)
-            return self._network(*tensors)[0].contiguous().cpu().numpy()
+            parts = (torch.from_numpy(array).to(self.name).split(run) for array in inputs)
+            scores = [self._network(*tensors) for tensors in zip(*parts, strict=True)]
+            return torch.cat(scores).contiguous().cpu().numpy()

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pc_perception.cli.options import add_shared_options, refuse_to_overwrite
+from pc_perception import settings
+from pc_perception.cli.options import add_command, add_model, refuse_to_overwrite
 from pc_perception.compute.files import atomically
 
 
@@ -14,16 +15,16 @@ def add_to(commands: Any) -> None:
         ("export", "Write a model's network as an ONNX graph."),
         ("build", "Write a model's network as a TensorRT engine."),
     ):
-        parser = commands.add_parser(name, help=summary, description=summary)
+        parser = add_command(commands, name, summary)
         parser.add_argument("-o", "--output", type=Path, required=True, help="The file to write.")
-        add_shared_options(parser)
+        add_model(parser, settings.DEFAULT_MODEL)
         parser.set_defaults(run=_run, as_engine=name == "build")
 
 
 def _run(options: argparse.Namespace) -> None:
     from pc_perception.backends.onnx_export import export_onnx
     from pc_perception.backends.tensorrt_build import build_engine
-    from pc_perception.models.model_file import load_model
+    from pc_perception.models.catalogue import load_model
 
     refuse_to_overwrite(options.output, Path(options.model).expanduser())
     model = load_model(options.model)

@@ -2,15 +2,39 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from pc_perception import settings
 
 
-def add_shared_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default=settings.DEFAULT_MODEL, help=settings.HELP["model"])
+def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+    return parser
+
+
+def add_model(parser: argparse.ArgumentParser, default: str | None) -> None:
+    parser.add_argument(
+        "--model", default=default, required=not default, help=settings.HELP["model"]
+    )
+    add_sizes(parser)
+
+
+def add_sizes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-k", "--k", type=int, help=settings.HELP["k"])
     parser.add_argument("--num-points", type=int, metavar="N", help=settings.HELP["num_points"])
-    parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+
+
+def add_backend(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend", default="auto", choices=settings.BACKENDS, help=settings.HELP["backend"]
+    )
+
+
+def add_up(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--up", type=float, nargs=3, metavar=("X", "Y", "Z"), help=settings.HELP["up"]
+    )
 
 
 def refuse_to_overwrite(output: Path, source: Path) -> None:

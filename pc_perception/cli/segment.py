@@ -7,14 +7,19 @@ from typing import Any
 
 import pc_perception as pp
 from pc_perception import settings
-from pc_perception.cli.options import add_shared_options, refuse_to_overwrite
+from pc_perception.cli.options import (
+    add_backend,
+    add_command,
+    add_model,
+    add_up,
+    refuse_to_overwrite,
+)
 
 _OUTPUT_SUFFIXES = (".pcd", ".ply", ".png")
 
 
 def add_to(commands: Any) -> None:
-    summary = "Label every point of a PCD or PLY file."
-    parser = commands.add_parser("segment", help=summary, description=summary)
+    parser = add_command(commands, "segment", "Label every point of a PCD or PLY file.")
     parser.add_argument("input", type=Path)
     parser.add_argument(
         "-o",
@@ -24,13 +29,10 @@ def add_to(commands: Any) -> None:
         default=[],
         help="A labelled .pcd or .ply, or a .png picture, to write. May be repeated.",
     )
-    add_shared_options(parser)
-    parser.add_argument(
-        "--backend", default="auto", choices=settings.BACKENDS, help=settings.HELP["backend"]
-    )
-    parser.add_argument(
-        "--up", type=float, nargs=3, metavar=("X", "Y", "Z"), help=settings.HELP["up"]
-    )
+    add_model(parser, settings.DEFAULT_MODEL)
+    add_backend(parser)
+    add_up(parser)
+    parser.add_argument("--category", help=settings.HELP["category"])
     parser.add_argument(
         "--floor", type=float, metavar="M", help="The floor's height along up, from the origin."
     )
@@ -46,7 +48,7 @@ def _run(options: argparse.Namespace) -> None:
         refuse_to_overwrite(output, options.input)
     cloud = pp.read(options.input)
     segmenter = pp.Segmenter(options.model, options.k, options.num_points, options.backend)
-    result = segmenter(cloud, options.up, options.floor)
+    result = segmenter(cloud, options.up, options.floor, category=options.category)
 
     palette = segmenter.card.palette
     for output in options.output:
@@ -70,6 +72,7 @@ def _run(options: argparse.Namespace) -> None:
         print(json.dumps(report))
         return
     print(f"{cloud.num_valid} valid points of {len(cloud)}, labelled on {segmenter.backend}")
+    width = max(map(len, counts))
     for name, count in sorted(counts.items(), key=lambda item: -item[1]):
         if count:
-            print(f"  {name:<12}{count:>9}{count / cloud.num_valid:>8.1%}")
+            print(f"  {name:<{width}}{count:>9}{count / cloud.num_valid:>8.1%}")

@@ -19,12 +19,25 @@ _DAMAGE = (ValueError, KeyError, IndexError, TypeError, RuntimeError, struct.err
 
 def read(path: str | os.PathLike[str]) -> Cloud:
     """Read a PCD or PLY file, text or binary. An organised PCD keeps its shape."""
-    path = Path(path)
+    return _read(Path(path))[0]
+
+
+def read_labelled(path: Path) -> tuple[Cloud, Array]:
+    """Also return each point's `label`, as the file holds it."""
+    cloud, records = _read(path)
+    names = records.dtype.names or ()
+    for name in names:
+        if name.lower().removeprefix("scalar_") == "label":  # CloudCompare adds that prefix.
+            return cloud, records[name].ravel().astype(np.float64)
+    raise ValueError(f"{path} has no field label; its fields are: {', '.join(names)}")
+
+
+def _read(path: Path) -> tuple[Cloud, Array]:
     if path.suffix.lower() not in CLOUD_SUFFIXES:
         raise ValueError(f"{path} must be a {' or '.join(CLOUD_SUFFIXES)} file")
     try:
         records = _read_pcd(path) if path.suffix.lower() == ".pcd" else _read_ply(path)
-        return Cloud(*coordinates_and_colours(records))
+        return Cloud(*coordinates_and_colours(records)), records
     except _DAMAGE as error:
         raise ValueError(f"cannot read {path}: {error}") from error
 

@@ -1,6 +1,7 @@
-"""Writing a file so that it is either whole or absent."""
+"""Where files are cached, and writing one so that it is either whole or absent."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,3 +15,7 @@ def atomically(path: Path) -> Iterator[Path]:
         draft = Path(folder) / path.name
         yield draft
         draft.replace(path)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pc_perception"

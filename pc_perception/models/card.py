@@ -8,6 +8,13 @@ import numpy as np
 from pc_perception.compute.arrays import Array
 from pc_perception.settings import K_RANGE, NUM_POINTS_RANGE, check_range
 
+SCENES = "scene_segmentation"
+ROOMS = "room_segmentation"
+PARTS = "part_segmentation"
+CLASSIFICATION = "classification"
+
+MOST_CLASSES = 255  # A label is one byte, and the last value marks an invalid point.
+
 # Below this, neighbourhoods are too small for a steady normal.
 _SMALLEST_DERIVED_K = 10
 
@@ -34,6 +41,17 @@ class Card:
     training_data: str
     terms: str
     accuracy: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)  # its run, and "step" of "steps"
+
+    @property
+    def categories(self) -> list[str]:
+        """A part model's kinds of object. Its classes are named category/part."""
+        names = self.classes if self.task == PARTS else []
+        return list(dict.fromkeys(name.partition("/")[0] for name in names))
+
+    def parts_of(self, category: str) -> Array:
+        """(classes,) bool."""
+        return np.array([name.partition("/")[0] == category for name in self.classes])
 
     @property
     def palette(self) -> Array:
@@ -53,8 +71,12 @@ class Card:
 
     def input_specs(self, num_points: int, k: int) -> list[InputSpec]:
         """Describe the network's arguments, in order."""
-        sizes = [num_points, *(min(size, num_points) for size in self.pooled_sizes)]
         specs = [InputSpec("features", (num_points, len(self.features)), "float32")]
+        if self.task == PARTS:
+            specs.append(InputSpec("category", (len(self.categories),), "float32"))
+        if self.task != SCENES:
+            return specs
+        sizes = [num_points, *(min(size, num_points) for size in self.pooled_sizes)]
         for level, size in enumerate(sizes):
             graph = (size, self.k if level else k)
             specs.append(InputSpec(f"neighbours_{level}", graph, "int32"))
@@ -62,3 +84,8 @@ class Card:
         for level, size in enumerate(sizes[:-1]):
             specs.append(InputSpec(f"parents_{level}", (size, 1), "int32"))
         return specs
+
+    def output_shape(self, num_points: int) -> tuple[int, ...]:
+        """Of one cloud's scores."""
+        rows = () if self.task == CLASSIFICATION else (num_points,)
+        return (*rows, len(self.classes))

@@ -2,22 +2,21 @@
 
 import dataclasses
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
 
 from pc_perception.compute.files import atomically
+from pc_perception.models.architectures import build_network
 from pc_perception.models.card import Card
-from pc_perception.networks.scene_unet import SceneUNet
 
 FORMAT_VERSION = 1
 
-_SHIPPED = Path(__file__).parent / "weights"
-_ARCHITECTURES = {"scene_unet": SceneUNet}
+_CHECKPOINTS = (".t7", ".pt", ".pth", ".pkl")
 
 
 @dataclass(frozen=True)
@@ -27,45 +26,44 @@ class Model:
 
     @classmethod
     def untrained(cls, card: Card) -> "Model":
-        if card.architecture not in _ARCHITECTURES:
-            raise ValueError(f"this release has no architecture {card.architecture!r}")
-        network = _ARCHITECTURES[card.architecture]
-        return cls(card, network(len(card.features), len(card.classes), **card.options))
+        return cls(card, build_network(card))
 
 
-def shipped_models() -> list[str]:
-    return sorted(path.stem for path in _SHIPPED.glob("*.safetensors"))
-
-
-def load_model(name_or_path: str | os.PathLike[str]) -> Model:
-    """Load a shipped model by its name, or any other by its path, in evaluation mode."""
-    shipped = name_or_path in shipped_models()
-    path = _SHIPPED / f"{name_or_path}.safetensors" if shipped else Path(name_or_path).expanduser()
-    if not path.is_file():
-        raise ValueError(
-            f"model must be one of {', '.join(shipped_models())}, or the path of a model file, "
-            f"not {str(name_or_path)!r}"
-        )
+def read_model(path: Path) -> Model:
+    """Return the model in evaluation mode."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             model = Model.untrained(_read_card(file.metadata() or {}))
         model.network.load_state_dict(safetensors.torch.load_file(path))
     except (safetensors.SafetensorError, RuntimeError, TypeError, ValueError, KeyError) as error:
-        raise ValueError(f"model {path} is not a usable model file: {error}") from error
+        advice = "; convert a checkpoint with `pc-perception import`" * (
+            path.suffix in _CHECKPOINTS
+        )
+        raise ValueError(f"model {path} is not a usable model file: {error}{advice}") from error
     model.network.eval()
     return model
 
 
-def save_model(model: Model, path: Path) -> None:
-    """Store weights in half precision, but not batch norm's statistics, which may not fit it."""
-    parameters = dict(model.network.named_parameters())
+def save_model(model: Model, path: Path, half: bool = True) -> None:
+    """Batch norm's statistics may not fit half precision, so they never get it."""
+    parameters = dict(model.network.named_parameters()) if half else {}
     tensors = {
-        name: (tensor.half() if name in parameters else tensor).contiguous()
+        name: (tensor.half() if name in parameters else tensor).cpu().contiguous()
         for name, tensor in model.network.state_dict().items()
     }
-    card = json.dumps(dataclasses.asdict(model.card))
+    _write(tensors, model.card, path)
+
+
+def record_accuracy(path: Path, data: str, figures: dict[str, Any]) -> None:
+    """Add to a model file's card, and leave its tensors as they are."""
+    card = read_model(path).card
+    card = dataclasses.replace(card, accuracy=card.accuracy | {data: figures})
+    _write(safetensors.torch.load_file(path), card, path)
+
+
+def _write(tensors: dict[str, torch.Tensor], card: Card, path: Path) -> None:
+    metadata = {"format_version": str(FORMAT_VERSION), "card": json.dumps(dataclasses.asdict(card))}
     with atomically(path) as draft:
-        metadata = {"format_version": str(FORMAT_VERSION), "card": card}
         draft.write_bytes(safetensors.torch.save(tensors, metadata))
 
 

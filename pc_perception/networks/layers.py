@@ -1,4 +1,4 @@
-"""Layers on (batch, points, channels) tensors."""
+"""Graph layers on (batch, points, channels) tensors."""
 
 import functools
 from dataclasses import dataclass
@@ -8,49 +8,41 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from pc_perception import ops
+from pc_perception.networks.dense import Dense, PointNorm
 
 
 @dataclass(frozen=True)
 class Graph:
     index: Tensor  # (batch, points, k)
     offsets: Tensor  # (batch, points, k, 3): from each point to its neighbours
+    # Shorter offsets fade out: a point's edge to itself or to its copy has no direction.
+    # The default is large enough to survive half precision.
+    shortest: float = 1e-3**0.5
 
     @functools.cached_property
     def directions(self) -> Tensor:
-        # The guard is large enough to survive half precision; a point's edge to itself is zero.
         x, y, z = self.offsets.unbind(3)
-        return self.offsets * (x * x + y * y + z * z + 1e-3).rsqrt().unsqueeze(3)
+        return self.offsets * (x * x + y * y + z * z + self.shortest**2).rsqrt().unsqueeze(3)
 
 
-class PointNorm(nn.BatchNorm1d):
-    """Batch norm over all the points of a batch."""
+class PointNetwork(nn.Module):
+    """A network that finds its own graphs. K is no part of its weights, so it can be set."""
 
-    def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features.flatten(0, 1)).view(features.shape)
-
-
-class Dense(nn.Module):
-    """A linear layer and its batch norm."""
-
-    def __init__(self, inputs: int, outputs: int, initial_gain: float = 1.0) -> None:
-        super().__init__()
-        self.linear = nn.Linear(inputs, outputs, bias=False)
-        self.norm = PointNorm(outputs)
-        nn.init.constant_(self.norm.weight, initial_gain)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.norm(self.linear(features))
+    k = 20
 
 
-def fold_norms(module: nn.Module) -> None:
-    """Move the batch norms of a frozen module in evaluation mode into the layers before them."""
-    if isinstance(module, Residual):
-        module.fold_norm()
-    for name, child in module.named_children():
-        if isinstance(child, Dense):
-            setattr(module, name, fuse_linear_bn_eval(child.linear, child.norm))
-        else:
-            fold_norms(child)
+def set_k(network: nn.Module, k: int) -> nn.Module:
+    """Other networks take their graphs as inputs, and so any K."""
+    if isinstance(network, PointNetwork):
+        network.k = k
+    return network
+
+
+def fold_norms(network: nn.Module) -> None:
+    """Move the batch norms of a frozen network in evaluation mode into the layers before them."""
+    for module in list(network.modules()):
+        if isinstance(module, Dense | Residual):
+            module.fold_norm()
 
 
 class EdgeConv(nn.Module):
@@ -74,13 +66,15 @@ class EdgeConv(nn.Module):
 
 
 class GcnConv(nn.Module):
-    """3D-GCN's convolution with one support."""
+    """3D-GCN's convolution with `supports` learnt directions for each output."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, supports: int = 1, centre_bias: bool = False
+    ) -> None:
         super().__init__()
-        self.support = nn.Linear(inputs, outputs)
-        self.centre = nn.Linear(inputs, outputs, bias=False)
-        self.kernel = nn.Parameter(0.3 * torch.randn(3, outputs))
+        self.support = nn.Linear(inputs, supports * outputs)
+        self.centre = nn.Linear(inputs, outputs, bias=centre_bias)
+        self.kernel = nn.Parameter(0.3 * torch.randn(3, supports * outputs))
 
     def inside_maximum(self) -> list[Tensor]:
         return [self.support.weight.T, self.support.bias]
@@ -107,8 +101,7 @@ class Residual(nn.Module):
     def fold_norm(self) -> None:
         norm, convolution = self.norm, self.convolution
         assert isinstance(norm, PointNorm)
-        assert norm.running_var is not None
-        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        scale, _ = norm.scale_and_shift(None)
         if (scale >= 0).all():  # A negative scale would turn the maximum into a minimum.
             for weight in convolution.inside_maximum():
                 weight.mul_(scale)

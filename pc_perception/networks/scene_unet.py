@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from pc_perception import ops
-from pc_perception.networks.layers import Dense, Graph, Residual
+from pc_perception.networks.dense import Dense
+from pc_perception.networks.layers import Graph, Residual
 
 
 class SceneUNet(nn.Module):
@@ -42,7 +43,7 @@ class SceneUNet(nn.Module):
         index of its points' nearest points in the next, (batch, points, 1).
         """
         levels = len(self.encoder)
-        graphs = [Graph(*pyramid[2 * level : 2 * level + 2]) for level in range(levels)]
+        graphs = [Graph(pyramid[2 * level], pyramid[2 * level + 1]) for level in range(levels)]
         parents = pyramid[2 * levels :]
 
         skips = []

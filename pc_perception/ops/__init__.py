@@ -2,16 +2,26 @@
 
 from pc_perception.ops.dispatch import plain_torch
 from pc_perception.ops.edge_conv import edge_conv
-from pc_perception.ops.gcn_conv import gcn_conv
+from pc_perception.ops.edge_mlp import LEAK, edge_mlp
+from pc_perception.ops.edge_moments import edge_moments
+from pc_perception.ops.gcn_conv import gcn_conv, gcn_surface
 from pc_perception.ops.graph_pool import gather, graph_max_pool
 from pc_perception.ops.knn import knn_features, knn_xyz
+from pc_perception.ops.linear_max import linear_max
+from pc_perception.ops.moments import Moments
 
 __all__ = [
+    "LEAK",
+    "Moments",
     "edge_conv",
+    "edge_mlp",
+    "edge_moments",
     "gather",
     "gcn_conv",
+    "gcn_surface",
     "graph_max_pool",
     "knn_features",
     "knn_xyz",
+    "linear_max",
     "plain_torch",
 ]

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 
 import torch
 
+from pc_perception.compute.arrays import Array
+
 _plain = ContextVar("plain", default=False)
 
 
@@ -21,3 +23,8 @@ def plain_torch() -> Iterator[None]:
 
 def is_fused(tensor: torch.Tensor) -> bool:
     return not _plain.get() and tensor.is_cpu and tensor.dtype == torch.float32
+
+
+def arrays(*tensors: torch.Tensor) -> list[Array]:
+    """Hand tensors to a kernel, without a copy where they are contiguous."""
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]

@@ -15,6 +15,7 @@ from torch import Tensor
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import inlined, parallel_kernel
 from pc_perception.compute.simd import LANES, load, maximum, splat, store, where_less
+from pc_perception.ops.dispatch import arrays
 
 VALUE = 0  # v
 SUM = 1  # v + p
@@ -60,16 +61,12 @@ def _check(message: int, values: Tensor, index: Tensor, edges: Tensor, weights: 
         raise ValueError("the fused operators have no gradient for edges; use plain_torch()")
 
 
-def _arrays(*tensors: Tensor) -> list[Array]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
 def _run_forward(
     message: int, values: Tensor, index: Tensor, edges: Tensor, weights: Tensor, record: bool
 ) -> tuple[Tensor, Array]:
     result = torch.empty(*index.shape[:2], values.shape[2])
     winners = np.empty(result.shape if record else (0, 0, 0), np.uint8)
-    if _forward(message, *_arrays(values, index, edges, weights), result.numpy(), winners):
+    if _forward(message, *arrays(values, index, edges, weights), result.numpy(), winners):
         raise IndexError(f"a neighbour index is outside 0 to {values.shape[1] - 1}")
     return result, winners
 
@@ -88,7 +85,7 @@ class _EdgeMax(torch.autograd.Function):
         values = context.saved_tensors[0]
         to_values = torch.zeros(values.shape)
         to_weights = torch.zeros(len(values), 3, values.shape[2])
-        inputs = _arrays(*context.saved_tensors, gradients[0])
+        inputs = arrays(*context.saved_tensors, gradients[0])
         _backward(context.message, *inputs, context.winners, to_values.numpy(), to_weights.numpy())
         return None, to_values, None, None, None if context.message == VALUE else to_weights.sum(0)
 

@@ -1,5 +1,6 @@
 """3D-GCN's convolution (Lin, Huang and Wang, CVPR 2020), as in the authors' code."""
 
+import torch
 from torch import Tensor
 
 from pc_perception.ops.dispatch import is_fused
@@ -19,6 +20,19 @@ def gcn_conv(
         strongest = edge_max(GATE, support_part, index, directions, kernel)
     else:
         strongest = ((directions @ kernel).relu() * gather(support_part, index)).amax(2)
-    if strongest.shape != centre_part.shape:
-        strongest = strongest.unflatten(2, (-1, centre_part.shape[2])).sum(2)
-    return centre_part + strongest
+    return centre_part + _sum_supports(strongest, centre_part.shape[2])
+
+
+def gcn_surface(directions: Tensor, kernel: Tensor, channels: int) -> Tensor:
+    """The first layer has no features: the sum over supports of max_j relu(cos(d_ij, kernel))."""
+    if is_fused(directions):
+        one_row = directions.new_ones(len(directions), 1, kernel.shape[1])
+        index = torch.zeros(directions.shape[:3], dtype=torch.int32)
+        return _sum_supports(edge_max(GATE, one_row, index, directions, kernel), channels)
+    return _sum_supports((directions @ kernel).amax(2).relu(), channels)
+
+
+def _sum_supports(strongest: Tensor, channels: int) -> Tensor:
+    if strongest.shape[2] == channels:
+        return strongest
+    return strongest.view(*strongest.shape[:2], -1, channels).sum(2)

@@ -7,11 +7,16 @@ from pc_perception.ops.dispatch import is_fused
 from pc_perception.ops.edge_max import VALUE, edge_max
 
 
+def batch_rows(index: Tensor, sources: int) -> Tensor:
+    """Turn (batch, points, k) indices into each cloud into indices into all the clouds' rows."""
+    first_rows = torch.arange(len(index), device=index.device, dtype=index.dtype) * sources
+    return index + first_rows.view(-1, 1, 1)
+
+
 def gather(values: Tensor, index: Tensor) -> Tensor:
     """Look up (batch, sources, channels) at (batch, points, k): (batch, points, k, channels)."""
-    batch, sources, channels = values.shape
-    first_rows = torch.arange(batch, device=index.device, dtype=index.dtype) * sources
-    rows = (index + first_rows.view(-1, 1, 1)).flatten()
+    _, sources, channels = values.shape
+    rows = batch_rows(index, sources).flatten()
     return values.reshape(-1, channels).index_select(0, rows).view(*index.shape, channels)
 
 

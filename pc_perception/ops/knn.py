@@ -10,30 +10,31 @@ from pc_perception.compute.jit import parallel_kernel
 from pc_perception.compute.simd import LANES, any_less, load, splat
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.shortlist import insert, new_shortlist
-from pc_perception.ops.dispatch import is_fused
+from pc_perception.ops.dispatch import arrays, is_fused
 
 _TILE_FLOATS = 2**18  # A tile of distances that stays in the cache.
 
 
-def knn_xyz(xyz: Tensor, k: int) -> Tensor:
-    """Return each point's k nearest, itself first: (batch, points, 3) to (batch, points, k)."""
-    if not is_fused(xyz):
-        return knn_features(xyz, k)
+def knn_xyz(xyz: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
+    """Return each point's k nearest, itself first: (batch, points, 3) to (batch, points, k).
+
+    Given (batch, queries, 3), return each query's nearest points instead.
+    """
     _check(xyz, k)
-    clouds = xyz.detach().contiguous().numpy()
-    return torch.from_numpy(np.stack([nearest_neighbours(cloud, k) for cloud in clouds]))
+    if not is_fused(xyz):
+        return _knn_plain(xyz, k, xyz if queries is None else queries)
+    askers = [None] * len(xyz) if queries is None else list(*arrays(queries))
+    pairs = zip(*arrays(xyz), askers, strict=True)
+    return torch.from_numpy(np.stack([nearest_neighbours(cloud, k, own) for cloud, own in pairs]))
 
 
 def knn_features(features: Tensor, k: int) -> Tensor:
     """As `knn_xyz`, for (batch, points, channels). The fused form never holds points x points."""
     _check(features, k)
-    # |a|^2 - 2ab + |b|^2 loses its digits far from the origin. |a|^2 does not affect a's ranking.
-    centred = features.detach() - features.detach().mean(1, keepdim=True)
-    half_norms = centred.square().sum(2, keepdim=True) / 2
     if not is_fused(features):
-        distances = half_norms.transpose(1, 2) - centred @ centred.transpose(1, 2)
-        return distances.topk(k, largest=False).indices.int()
+        return _knn_plain(features, k, features)
 
+    centred, half_norms, _ = _centred(features)
     batch, points, _ = features.shape
     queries = torch.nn.functional.pad(centred, (0, 0, 0, -points % LANES))
     found = torch.empty(batch, queries.shape[1], k, dtype=torch.int32)
@@ -44,6 +45,19 @@ def knn_features(features: Tensor, k: int) -> Tensor:
             products = centred[cloud] @ queries[cloud, tile].T
             _select(products.numpy(), half_norms[cloud].numpy(), found[cloud, tile].numpy())
     return found[:, :points].contiguous()
+
+
+def _centred(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """|a|^2 - 2ab + |b|^2 loses its digits far from the origin; |a|^2 does not affect a's ranks."""
+    middle = points.detach().mean(1, keepdim=True)
+    centred = points.detach() - middle
+    return centred, centred.square().sum(2, keepdim=True) / 2, middle
+
+
+def _knn_plain(points: Tensor, k: int, queries: Tensor) -> Tensor:
+    centred, half_norms, middle = _centred(points)
+    distances = half_norms.transpose(1, 2) - (queries.detach() - middle) @ centred.transpose(1, 2)
+    return distances.topk(k, largest=False).indices.int()
 
 
 def _check(points: Tensor, k: int) -> None:

@@ -11,29 +11,21 @@ from pc_perception.geometry.floor import level_axes
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.sampling import VoxelSample
 from pc_perception.geometry.surface import Surface
+from pc_perception.models.architectures import SCENE_FEATURES
 from pc_perception.models.card import Card
 
-FEATURES = (
-    "height",
-    "near_floor",
-    "below_top",
-    "near_boundary",
-    "normal_x",
-    "normal_y",
-    "normal_z",
-    "roughness",
-    "voxel_size",
-    "has_colour",
-    "brightness",
-    "relative_brightness",
-    "red_green",
-    "yellow_blue",
-    "texture",
-    "contrast",
-)
-_FIRST_COLOUR_FEATURE = FEATURES.index("has_colour")
+_FIRST_COLOUR_FEATURE = SCENE_FEATURES.index("has_colour")
+_LARGEST_RADIUS_M = 100
 _FINEST_REACH_M = 0.1  # Offsets are in units of this, doubled at each level.
 _LONGEST_OFFSET = 6.0  # In those units: a lone point's far neighbours must not swamp the rest.
+
+
+def check_scale(sample: VoxelSample) -> None:
+    if sample.radius_m > _LARGEST_RADIUS_M:
+        raise ValueError(
+            f"half of the cloud lies over {sample.radius_m:.0f} m from its middle, which is no "
+            "indoor scene; if it is in millimetres, convert it to metres"
+        )
 
 
 def sample_colours(rgb: Array | None, sample: VoxelSample) -> Array | None:
@@ -89,7 +81,7 @@ def _features(
     inside_m = np.minimum(np.minimum(x - low[0], high[0] - x), np.minimum(y - low[1], high[1] - y))
     height_m = z - np.float32(floor_m)
 
-    features = np.zeros((len(FEATURES), len(z)), np.float32)
+    features = np.zeros((len(SCENE_FEATURES), len(z)), np.float32)
     features[0] = np.clip(height_m, -0.5, 3.5) - 1
     features[1] = np.exp(-np.clip(height_m, 0, 5) / 0.15) * 2
     features[2] = np.clip(high[2] - z, 0, 3) - 1

@@ -109,7 +109,7 @@ def main() -> int:
         sys.exit("demo: too few labelled clouds arrived to measure; the messages above say why")
     frames = [] if options.file else sweep(ROOM_SEED)
     clouds += [frame.cloud() for frame in frames]
-    confusion = Confusion()
+    confusion = Confusion(INDOOR_CLASSES)
     for number, cloud in enumerate(clouds):
         if (records := listener.records.get(_fingerprint(cloud.xyz[:, 2]))) is not None:
             shown, labels = cloud, records["label"].reshape(-1)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
-from vision_msgs.msg import LabelInfo, VisionClass
+from vision_msgs.msg import LabelInfo, ObjectHypothesis, VisionClass
 
 from pc_perception.cloud.fields import LABELLED_POINT, labelled_records
 from pc_perception.cloud.pointcloud2 import describe
 from pc_perception.compute.arrays import Array
+
+_HYPOTHESES = 5
 
 
 def blank_cloud(dtype: np.dtype[Any], height: int, width: int) -> tuple[PointCloud2, Array]:
@@ -50,3 +52,11 @@ def label_info(classes: Sequence[str]) -> LabelInfo:
             VisionClass(class_id=label, class_name=name) for label, name in enumerate(classes)
         ]
     )
+
+
+def hypotheses(classes: Sequence[str], scores: Array) -> list[ObjectHypothesis]:
+    """The likeliest classes by name, best first."""
+    return [
+        ObjectHypothesis(class_id=classes[label], score=float(scores[label]))
+        for label in np.argsort(-scores)[:_HYPOTHESES]
+    ]

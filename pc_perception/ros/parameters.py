@@ -1,8 +1,8 @@
-"""The segmentation node's parameters."""
+"""The nodes' parameters."""
 
 import difflib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,7 @@ def _size(name: str, limits: tuple[int, int]) -> Parameter:
     )
 
 
-PARAMETERS = {
+_SHARED = {
     "input_topics": Parameter(
         ["points"], "The PointCloud2 topic to label.", "a list of one topic name", _is_one_topic
     ),
@@ -87,6 +87,9 @@ PARAMETERS = {
     "up": Parameter(
         [0.0, 0.0, 0.0], settings.HELP["up"], "three numbers, all 0 for unset", _is_vector
     ),
+}
+SEGMENTATION = _SHARED | {
+    "category": Parameter("", settings.HELP["category"], "text, empty for unset", lambda _: True),
     "origin_height_m": Parameter(
         -1.0,
         "Height of the cloud frame's origin above the floor; unset, it is found from the cloud.",
@@ -95,12 +98,21 @@ PARAMETERS = {
         (-1.0, 100.0),
     ),
 }
+CLASSIFICATION = _SHARED | {
+    "model": Parameter("", settings.HELP["model"], "a classifier's name or path", bool),
+    "mode": Parameter(
+        "whole",
+        "whole takes each cloud as one isolated object.",
+        "whole",
+        lambda mode: mode == "whole",
+    ),
+}
 
 
-def declare_parameters(node: Node) -> dict[str, Any]:
+def declare_parameters(node: Node, parameters: Mapping[str, Parameter]) -> dict[str, Any]:
     """Return every parameter's value, or raise a ValueError that names a bad one."""
     values = {}
-    for name, parameter in PARAMETERS.items():
+    for name, parameter in parameters.items():
         problem = f"parameter {name} must be {parameter.valid_values}"
         try:
             values[name] = node.declare_parameter(
@@ -110,12 +122,12 @@ def declare_parameters(node: Node) -> dict[str, Any]:
             raise ValueError(f"{problem}: {error}") from error
         if values[name] is None or not parameter.accepts(values[name]):
             raise ValueError(f"{problem}, not {values[name]!r}")
-    _point_out_typos(node)
+    _point_out_typos(node, set(parameters))
     return values
 
 
-def _point_out_typos(node: Node) -> None:
+def _point_out_typos(node: Node, names: set[str]) -> None:
     """Other names are no error: a file's `/**` section may serve other nodes too."""
-    for name in node._parameter_overrides.keys() - PARAMETERS.keys():  # rclpy has no public list.
-        for meant in difflib.get_close_matches(name, PARAMETERS, n=1, cutoff=0.8):
+    for name in node._parameter_overrides.keys() - names:  # rclpy has no public list.
+        for meant in difflib.get_close_matches(name, names, n=1, cutoff=0.8):
             node.get_logger().warning(f"there is no parameter {name}; did you mean {meant}?")

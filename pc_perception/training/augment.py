@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from pc_perception.cloud.camera import Camera
+from pc_perception.cloud.cloud import Cloud
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.floor import cross
+from pc_perception.training.data.examples import Example
 from pc_perception.training.frames import Frame
+from pc_perception.training.simulator.solids import turn
 
 
 def mirrored(frame: Frame) -> Frame:
@@ -64,6 +67,17 @@ def _upright_axes(up: Array) -> Array:
     left = cross(up, np.array([0.0, 0, 1]))
     left /= np.linalg.norm(left)
     return np.array([cross(left, up), left, up])
+
+
+def rearranged(scene: Example, random: np.random.Generator) -> Example:
+    """Turn, mirror, stretch, crop and jitter a z-up cloud, and sometimes drop its colour."""
+    stretch = random.uniform(0.9, 1.1, 3) * (random.choice((-1, 1)), 1, 1)
+    change = turn(random.uniform(-np.pi, np.pi)) * stretch
+    xyz = scene.cloud.xyz @ change.T.astype(np.float32)
+    xyz += random.standard_normal(xyz.shape, np.float32) * np.float32(random.uniform(0, 0.004))
+    if random.random() < 0.5:
+        xyz[xyz[:, 0] > np.nanquantile(xyz[:, 0], random.uniform(0.5, 1))] = np.nan
+    return replace(scene, cloud=Cloud(xyz, scene.cloud.rgb if random.random() < 0.8 else None))
 
 
 def recoloured(colours: Array, random: np.random.Generator) -> Array:

@@ -1,17 +1,17 @@
-"""Accuracy over every labelled pixel, in NYU's 13 classes."""
+"""Accuracy and IoU, in percent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pc_perception.cloud.cloud import INVALID_LABEL
 from pc_perception.compute.arrays import Array
-from pc_perception.training.frames import INDOOR_CLASSES, SCORED_AS
 
 
 class Confusion:
     """Counts of (true, predicted) labels. Unlabelled truth is skipped; no prediction is wrong."""
 
-    def __init__(self, classes: Sequence[str] = INDOOR_CLASSES) -> None:
+    def __init__(self, classes: Sequence[str]) -> None:
         self.classes = tuple(classes)
         self.counts = np.zeros((len(classes), len(classes) + 1), np.int64)
 
@@ -22,15 +22,15 @@ class Confusion:
         cells = truth[known].astype(np.int64) * columns + np.minimum(predicted[known], rows)
         self.counts += np.bincount(cells, minlength=rows * columns).reshape(rows, columns)
 
-    def merged(self) -> "Confusion":
-        """Count each class of `SCORED_AS` as the one that the benchmark puts it in."""
-        merged = Confusion([name for name in self.classes if name not in SCORED_AS])
-        homes = [merged.classes.index(SCORED_AS.get(name, name)) for name in self.classes]
+    def merged(self, scored_as: Mapping[str, str]) -> "Confusion":
+        """Count each class of `scored_as` as the one that a benchmark puts it in."""
+        merged = Confusion([name for name in self.classes if name not in scored_as])
+        homes = [merged.classes.index(scored_as.get(name, name)) for name in self.classes]
         np.add.at(merged.counts, np.ix_(homes, [*homes, len(merged.classes)]), self.counts)
         return merged
 
     def iou(self) -> dict[str, float]:
-        """In percent, for each class that the truth shows."""
+        """For each class that the truth shows."""
         right, shown = np.diag(self.counts), self.counts.sum(1)
         union = shown + self.counts.sum(0)[:-1] - right
         return {
@@ -44,3 +44,19 @@ class Confusion:
 
     def accuracy(self) -> float:
         return float(100 * np.trace(self.counts) / self.counts.sum())
+
+    def class_accuracy(self) -> dict[str, float]:
+        shown = self.counts.sum(1)
+        return {
+            name: float(100 * self.counts[label, label] / shown[label])
+            for label, name in enumerate(self.classes)
+            if shown[label]
+        }
+
+
+def shape_iou(truth: Array, predicted: Array, parts: Array) -> float:
+    """The papers' score of one object: its parts' mean IoU; a rightly absent part scores 100."""
+    known = truth != INVALID_LABEL
+    true, found = (labels[known, None] == parts for labels in (truth, predicted))
+    overlap, union = (true & found).sum(0), (true | found).sum(0)
+    return float(100 * np.where(union, overlap / np.maximum(union, 1), 1).mean())

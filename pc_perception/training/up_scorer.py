@@ -13,15 +13,16 @@ from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.geometry.surface import Surface
 from pc_perception.geometry.up import OPTICAL_AXES, candidates_and_cues
 from pc_perception.geometry.up_cues import SCORER_FILE
+from pc_perception.models.architectures import ARCHITECTURES
 from pc_perception.training import augment
+from pc_perception.training.data.nyu import load_nyu
 from pc_perception.training.frames import Frame
-from pc_perception.training.indoor import CARD
-from pc_perception.training.nyu import load_nyu
 from pc_perception.training.simulator.sensor import Sensor
 from pc_perception.training.simulator.solids import turn
 from pc_perception.training.simulator.views import aimless_view, simulated_frames
 
 _HIDDEN = 24
+_SIZES = ARCHITECTURES["scene_unet"]
 
 
 def _frames(real: list[Frame], random: np.random.Generator) -> Iterator[Frame]:
@@ -36,8 +37,8 @@ def _example(frame: Frame, random: np.random.Generator) -> tuple[Array, Array]:
     """Return the cues of a frame's candidates, and their errors in degrees."""
     mounts = (0, random.uniform(-0.8, 0.8), random.integers(1, 4) * np.pi / 2)
     roll = turn(random.choice(mounts, p=(0.7, 0.22, 0.08)))
-    sample = sample_voxels(frame.cloud().xyz @ roll.T.astype(np.float32), CARD.num_points)
-    surface = Surface.of(sample.xyz, CARD.k)
+    sample = sample_voxels(frame.cloud().xyz @ roll.T.astype(np.float32), _SIZES.num_points)
+    surface = Surface.of(sample.xyz, _SIZES.k)
     candidates, cues = candidates_and_cues(surface, -sample.centre, OPTICAL_AXES)
     return cues, np.degrees(np.arccos(np.clip(candidates @ roll @ frame.up, -1, 1)))
 

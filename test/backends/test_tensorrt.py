@@ -2,14 +2,17 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from tiny_models import example_inputs, random_model
 
 import pc_perception as pp
+from pc_perception.backends.choose import open_backend
 from pc_perception.backends.interface import BackendError
 from pc_perception.backends.onnx_export import export_onnx
 from pc_perception.backends.pytorch import TorchBackend
 from pc_perception.backends.tensorrt_build import build_engine
 from pc_perception.backends.tensorrt_run import cached_engine
-from pc_perception.models.model_file import load_model
+from pc_perception.models.architectures import ARCHITECTURES
+from pc_perception.models.catalogue import load_model
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +24,33 @@ def test_the_exported_graph_gives_the_cpu_paths_scores(graph, network_inputs):
     session = onnxruntime.InferenceSession(graph)
     named = zip(session.get_inputs(), network_inputs, strict=True)
     (scores,) = session.run(None, {port.name: array[None] for port, array in named})
-    expected = TorchBackend(load_model("indoor"), "cpu")(network_inputs)
-    np.testing.assert_allclose(scores[0], expected, atol=1e-4)
+    expected = TorchBackend(load_model("indoor"), 12, "cpu")([a[None] for a in network_inputs])
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if name != "scene_unet"])
+def test_a_published_network_exports_and_builds(tensorrt, name):
+    model = random_model(name)
+    inputs = [tensor.numpy() for tensor in example_inputs(model.card, batch=2, num_points=256)]
+    graph = export_onnx(model, 256, 17, batch=2)
+    session = onnxruntime.InferenceSession(graph)
+    (scores,) = session.run(
+        None, dict(zip((p.name for p in session.get_inputs()), inputs, strict=True))
+    )
+    assert scores.shape == (2, *model.card.output_shape(256))
+    expected = TorchBackend(model, 17, "cpu")(inputs)
+    assert np.linalg.norm(scores - expected) < 2e-3 * np.linalg.norm(expected)
+    assert build_engine(graph)[1:4] == b"trt"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("backend", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if name != "scene_unet"])
+def test_a_published_network_agrees_on_the_gpu(tensorrt, name, backend):
+    model = random_model(name)
+    inputs = [tensor.numpy() for tensor in example_inputs(model.card, batch=3, num_points=256)]
+    found, expected = (open_backend(own, model, 256, 17, 4)(inputs) for own in (backend, "cpu"))
+    assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
 
 
 def test_a_graph_that_does_not_parse_is_reported(tensorrt):

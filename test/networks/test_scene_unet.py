@@ -3,7 +3,7 @@ import torch
 
 from pc_perception import ops
 from pc_perception.backends.deployed import Deployed
-from pc_perception.models.model_file import load_model
+from pc_perception.models.catalogue import load_model
 
 
 @pytest.fixture
@@ -31,4 +31,6 @@ def test_deploying_changes_no_score(model, network_inputs, sign):
     inputs = [torch.from_numpy(array[None]) for array in network_inputs]
     with torch.no_grad():
         expected = model.network(*inputs).softmax(2)
-        torch.testing.assert_close(Deployed(model.network)(*inputs), expected, rtol=0, atol=1e-4)
+        torch.testing.assert_close(
+            Deployed(model.network, 12)(*inputs), expected, rtol=0, atol=1e-4
+        )

@@ -8,7 +8,7 @@ from rclpy.qos import ReliabilityPolicy
 from ros_probe import PATIENCE_S, Program, start_node
 from sensor_msgs.msg import PointCloud2
 
-from pc_perception.ros.parameters import PARAMETERS
+from pc_perception.ros.parameters import CLASSIFICATION, SEGMENTATION
 from pc_perception.ros.viewer import fitted_layout
 
 ROOT = Path(__file__).parents[2]
@@ -21,9 +21,9 @@ def launch(*arguments, **options):
 
 def test_the_parameter_file_and_the_manual_list_the_defaults():
     listed = yaml.safe_load((ROOT / "config/segmentation.yaml").read_text())["/**"]
-    assert listed["ros__parameters"] == {name: p.default for name, p in PARAMETERS.items()}
+    assert listed["ros__parameters"] == {name: p.default for name, p in SEGMENTATION.items()}
     manual = (ROOT / "docs/node.md").read_text()
-    assert all(f"| `{name}` |" in manual for name in PARAMETERS)
+    assert all(f"| `{name}` |" in manual for name in SEGMENTATION | CLASSIFICATION)
 
 
 def test_the_rviz_layout_matches_the_node(namespace, probe, message):
@@ -67,7 +67,7 @@ def test_only_a_given_argument_beats_the_file(namespace, probe, message, tmp_pat
     [
         ("k:=many", "k must be an integer"),
         ("k:=2", "k must be an integer from 5 to 64"),
-        ("model:=123", "model must be one of indoor"),
+        ("model:=123", "model must be one of dgcnn_"),
         (f"params_file:={ROOT}/config/perception.rviz", "must start with `/**:`"),
         ("params_file:=absent.yaml", "absent.yaml does not exist"),
     ],

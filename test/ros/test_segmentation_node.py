@@ -10,7 +10,7 @@ from sensor_msgs.msg import PointCloud2
 from vision_msgs.msg import LabelInfo
 
 import pc_perception as pp
-from pc_perception.ros.parameters import PARAMETERS
+from pc_perception.ros.parameters import SEGMENTATION
 from pc_perception.ros.simulated_camera import camera_message
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -134,8 +134,8 @@ def test_a_cloud_with_next_to_nothing_is_answered(probe, camera, xyz, valid):
 
 def test_every_parameter_is_described(probe):
     answer = probe.call(
-        DescribeParameters, "segmentation/describe_parameters", names=list(PARAMETERS)
+        DescribeParameters, "segmentation/describe_parameters", names=list(SEGMENTATION)
     )
-    assert [entry.name for entry in answer.descriptors] == list(PARAMETERS)
+    assert [entry.name for entry in answer.descriptors] == list(SEGMENTATION)
     assert all(entry.description and entry.additional_constraints for entry in answer.descriptors)
     assert answer.descriptors[2].integer_range[0].to_value == 64

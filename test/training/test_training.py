@@ -3,14 +3,15 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from pc_perception.training.indoor import CARD
 
-from pc_perception.models.model_file import Model, load_model
+from pc_perception.models.catalogue import load_model
+from pc_perception.models.model_file import Model
 from pc_perception.training import augment, loop
 from pc_perception.training.batches import SceneBatches
+from pc_perception.training.data.nyu import load_nyu
 from pc_perception.training.frames import INDOOR_CLASSES
-from pc_perception.training.indoor import CARD
 from pc_perception.training.metrics import Confusion
-from pc_perception.training.nyu import load_nyu
 from pc_perception.training.simulator.views import simulated_frames
 
 TINY = dataclasses.replace(

@@ -1,4 +1,4 @@
-"""The NYU Depth V2 frames, in the layout that docs/models.md describes."""
+"""The NYU Depth V2 frames, in the layout that docs/training.md describes."""
 
 import json
 from pathlib import Path

@@ -1,0 +1,69 @@
+"""`pc-perception train`."""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from pc_perception.cli.options import add_command, add_sizes, add_up
+from pc_perception.compute.process import tune_for_training
+
+_FROM_OPTIONS = (
+    "architecture",
+    "start_from",
+    "num_points",
+    "k",
+    "steps",
+    "batch_size",
+    "learning_rate",
+    "seed",
+)
+
+
+def add_to(commands: Any) -> None:
+    parser = add_command(commands, "train", "Train a model. Run the same command again to resume.")
+    parser.add_argument(
+        "data",
+        type=Path,
+        help="A folder of class folders, of clouds with a label field, or of a public data set.",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, help="The model file to write.")
+    parser.add_argument("--recipe", help="A shipped model's name, or a YAML file. Options beat it.")
+    parser.add_argument(
+        "--from",
+        dest="start_from",
+        metavar="MODEL",
+        help="Fine-tune this model. Without --architecture, labelled clouds start from indoor.",
+    )
+    parser.add_argument(
+        "--architecture",
+        help="Train this from scratch: scene_unet, dgcnn_classifier, dgcnn_parts, dgcnn_rooms, "
+        "gcn3d_classifier or gcn3d_parts.",
+    )
+    add_sizes(parser)
+    parser.add_argument("--static-graph", action="store_true", help="DGCNN reuses its first graph.")
+    parser.add_argument("--supports", type=int, help="3D-GCN's directions for each channel.")
+    parser.add_argument("--steps", type=int, help="Unset, 100 passes over the data, 400 to 20000.")
+    parser.add_argument("--batch-size", type=int, help="Clouds in a step, over all processes.")
+    parser.add_argument("--learning-rate", type=float)
+    parser.add_argument("--seed", type=int)
+    add_up(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    tune_for_training()
+    from pc_perception.geometry.rotation import unit_up
+    from pc_perception.training.job import train_model
+    from pc_perception.training.recipe import Recipe, load_recipe
+
+    logging.getLogger("pc_perception").setLevel(logging.INFO)
+    network: dict[str, Any] = {"dynamic": False} if options.static_graph else {}
+    network |= {} if options.supports is None else {"supports": options.supports}
+    given = {name: getattr(options, name) for name in _FROM_OPTIONS} | {"options": network}
+    recipe = (load_recipe(options.recipe) if options.recipe else Recipe()).changed(given)
+    up = None if options.up is None else unit_up(options.up)
+    if train_model(options.data, recipe, options.output, up):
+        report = {"output": str(options.output)}
+        print(json.dumps(report) if options.json else f"{options.output} is trained")

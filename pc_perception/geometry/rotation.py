@@ -1,0 +1,26 @@
+"""Directions, and rotations as matrices."""
+
+import numpy as np
+import numpy.typing as npt
+
+from pc_perception.compute.arrays import Array
+from pc_perception.geometry.floor import cross
+
+AXES = dict(zip("xyz", np.eye(3), strict=True))
+
+
+def unit_up(up: npt.ArrayLike) -> Array:
+    vector = np.asarray(up, np.float64)
+    if vector.shape != (3,) or not 0 < np.linalg.norm(vector) < np.inf:
+        raise ValueError(f"up must be three finite numbers, not all zero; it is {up!r}")
+    return vector / np.linalg.norm(vector)
+
+
+def shortest_turn(start: Array, end: Array) -> Array:
+    """Return the smallest rotation that takes one unit vector to another."""
+    halfway = start + end
+    if np.linalg.norm(halfway) < 1e-6:  # Any axis across them serves.
+        halfway = cross(start, np.eye(3)[np.argmin(np.abs(start))])
+    halfway = halfway / np.linalg.norm(halfway)
+    first, second = (np.eye(3) - 2 * np.outer(normal, normal) for normal in (start, halfway))
+    return (second @ first).astype(np.float32)  # Two reflections make a rotation.

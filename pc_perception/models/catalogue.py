@@ -1,0 +1,49 @@
+"""The models that have names."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+from pc_perception.models import benchmark_classes
+from pc_perception.models.architectures import new_card
+from pc_perception.models.card import Card
+from pc_perception.models.download import Download
+from pc_perception.models.model_file import Model, read_model
+from pc_perception.models.published import import_checkpoint
+from pc_perception.settings import SHIPPED_MODELS
+
+S3DIS_CHECKPOINT = Download(
+    "https://raw.githubusercontent.com/antao97/dgcnn.pytorch/"
+    "07d534c2702905010ec9991619f552d8cacae45b/pretrained/semseg_s3dis/model_6.t7",
+    "c40c61c11b89e12daf17aab93528f8741210fbc9344d8883c25430ac8e36454d",
+)
+_S3DIS_NAME = "dgcnn_s3dis"
+_S3DIS_CARD = dataclasses.replace(
+    new_card("dgcnn_rooms", benchmark_classes.S3DIS),
+    training_data="Areas 1 to 5 of S3DIS (Armeni et al., CVPR 2016); trained by An Tao",
+    terms="Weights: MIT. S3DIS is a research data set; check its terms for your use.",
+)
+
+
+def model_names() -> list[str]:
+    return sorted([_S3DIS_NAME, *(path.stem for path in SHIPPED_MODELS.glob("*.safetensors"))])
+
+
+def load_card(name_or_path: str | os.PathLike[str]) -> Card:
+    """Never downloads."""
+    return _S3DIS_CARD if name_or_path == _S3DIS_NAME else load_model(name_or_path).card
+
+
+def load_model(name_or_path: str | os.PathLike[str]) -> Model:
+    """Load a shipped model by its name, or any other by its path, in evaluation mode."""
+    if name_or_path == _S3DIS_NAME:
+        return Model(_S3DIS_CARD, import_checkpoint(S3DIS_CHECKPOINT.fetch()).network)
+    if name_or_path in model_names():
+        return read_model(SHIPPED_MODELS / f"{name_or_path}.safetensors")
+    path = Path(name_or_path).expanduser()
+    if not path.is_file():
+        raise ValueError(
+            f"model must be one of {', '.join(model_names())}, or the path of a model file, "
+            f"not {str(name_or_path)!r}"
+        )
+    return read_model(path)

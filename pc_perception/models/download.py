@@ -1,0 +1,47 @@
+"""Fetch a file once, into the user's cache."""
+
+import hashlib
+import http.client
+import logging
+import urllib.request
+from pathlib import Path
+from typing import NamedTuple
+
+from pc_perception.compute.files import atomically, cache_folder
+
+_log = logging.getLogger(__name__)
+
+_PATIENCE_S = 30
+_MOST_BYTES = 64 << 20
+
+
+class Download(NamedTuple):
+    url: str
+    sha256: str
+
+    @property
+    def path(self) -> Path:
+        return cache_folder() / self.url.rpartition("/")[2]
+
+    def fetch(self) -> Path:
+        """Return the cached file, downloading it if it is absent or damaged."""
+        if self.path.is_file() and self._matches(self.path.read_bytes()):
+            return self.path
+        _log.info("downloading %s, once", self.url)
+        try:
+            with urllib.request.urlopen(self.url, timeout=_PATIENCE_S) as answer:
+                content = answer.read(_MOST_BYTES)
+            if not self._matches(content):
+                raise OSError("what came has the wrong checksum")
+            with atomically(self.path) as draft:
+                draft.write_bytes(content)
+        except (OSError, http.client.HTTPException) as error:
+            damaged = ", in place of the damaged file there" if self.path.is_file() else ""
+            raise RuntimeError(
+                f"could not download {self.url} ({error}); fetch it on another machine and put it "
+                f"at {self.path}{damaged}"
+            ) from error
+        return self.path
+
+    def _matches(self, content: bytes) -> bool:
+        return hashlib.sha256(content).hexdigest() == self.sha256

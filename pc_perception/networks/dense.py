@@ -1,0 +1,67 @@
+"""Linear layers with batch norm, on tensors whose last axis is the channels."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_linear_bn_eval
+
+from pc_perception.ops import Moments
+
+
+class PointNorm(nn.BatchNorm1d):
+    """Batch norm over all the points of a batch."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features.flatten(0, -2)).view(features.shape)
+
+    def scale_and_shift(self, batch: Moments | None) -> tuple[Tensor, Tensor]:
+        """Return what this norm does to a batch of such moments, or to any in evaluation."""
+        mean, variance = self.running_mean, self.running_var
+        assert mean is not None
+        assert variance is not None
+        if batch is not None:
+            with torch.no_grad():
+                share = self.momentum or 0
+                mean.lerp_(batch.mean, share)
+                variance.lerp_(batch.variance * batch.size / (batch.size - 1), share)
+            mean, variance, _ = batch
+        scale = self.weight * (variance + self.eps).rsqrt()
+        return scale, self.bias - mean * scale
+
+
+class Dense(nn.Module):
+    """A linear layer and its batch norm."""
+
+    def __init__(self, inputs: int, outputs: int, initial_gain: float = 1.0) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.norm: PointNorm | nn.Identity = PointNorm(outputs)
+        nn.init.constant_(self.norm.weight, initial_gain)
+
+    def fold_norm(self) -> None:
+        if isinstance(self.norm, PointNorm):
+            self.linear, self.norm = fuse_linear_bn_eval(self.linear, self.norm), nn.Identity()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.norm(self.linear(features))
+
+    def joined(self, shared: Tensor, features: Tensor) -> Tensor:
+        """Apply the layer to each point's features with its cloud's `shared` vector in front."""
+        first, rest = self.linear.weight.split([shared.shape[1], features.shape[2]], 1)
+        bias = nn.functional.linear(shared, first, self.linear.bias)
+        return self.norm((features @ rest.T).add_(bias.unsqueeze(1)))
+
+    def maximum(self, operator: Callable[[Tensor, bool], tuple[Tensor, Moments | None]]) -> Tensor:
+        """Return the largest of the layer's outputs, by an operator that never holds them all.
+
+        `operator(weight, measure)` gives the maximum, before the norm, and the moments if asked.
+        """
+        if not isinstance(self.norm, PointNorm):
+            return operator(self.linear.weight, False)[0] + self.linear.bias
+        # Under a negative scale the smallest input wins, which is the largest of its opposite.
+        sign = 1 - 2 * (self.norm.weight < 0).to(self.norm.weight.dtype)
+        largest, moments = operator(self.linear.weight * sign.unsqueeze(1), self.training)
+        moments = moments and moments._replace(mean=moments.mean * sign)
+        scale, shift = self.norm.scale_and_shift(moments)
+        return torch.addcmul(shift, largest, scale * sign)

@@ -1,0 +1,147 @@
+"""The three networks of DGCNN (Wang et al., ACM TOG 2019), as in antao97/dgcnn.pytorch.
+
+With `dynamic` off, every layer reuses the first graph: the paper's static baseline.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pc_perception import ops
+from pc_perception.networks.dense import Dense, PointNorm
+from pc_perception.networks.layers import PointNetwork
+
+_EMBEDDING = 1024
+_DROPOUT = 0.5
+
+
+def _leaky(features: Tensor) -> Tensor:
+    return nn.functional.leaky_relu_(features, ops.LEAK)
+
+
+def _global_maximum(layer: Dense, features: Tensor) -> Tensor:
+    return _leaky(layer.maximum(lambda weight, measure: ops.linear_max(features, weight, measure)))
+
+
+class EdgeBlock(nn.Module):
+    """The paper's EdgeConv: one or two layers on (x_j - x_i, x_i), then the maximum over j."""
+
+    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.first = Dense(2 * inputs, widths[0])
+        self.second = Dense(*widths) if len(widths) == 2 else None
+
+    def forward(self, features: Tensor, index: Tensor) -> Tensor:
+        def parts(weight: Tensor) -> tuple[Tensor, Tensor]:
+            on_difference, on_centre = weight.split(features.shape[2], 1)
+            return features @ on_difference.T, features @ (on_centre - on_difference).T
+
+        def one_layer(weight: Tensor, measure: bool) -> tuple[Tensor, ops.Moments | None]:
+            edges = (*parts(weight), index)
+            return ops.edge_conv(*edges), ops.edge_moments(*edges) if measure else None
+
+        if self.second is None:
+            return _leaky(self.first.maximum(one_layer))
+        hidden = self._normed(*parts(self.first.linear.weight), index)
+        return _leaky(self.second.maximum(lambda *layer: ops.edge_mlp(*hidden, index, *layer)))
+
+    def _normed(self, neighbours: Tensor, centres: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        if not isinstance(self.first.norm, PointNorm):
+            return neighbours, centres + self.first.linear.bias
+        moments = ops.edge_moments(neighbours, centres, index) if self.training else None
+        scale, shift = self.first.norm.scale_and_shift(moments)
+        return neighbours * scale, torch.addcmul(shift, centres, scale)
+
+
+class _EdgeBlocks(nn.ModuleList):
+    """Blocks in a row, whose outputs are joined."""
+
+    def __init__(self, inputs: int, blocks: Sequence[Sequence[int]], dynamic: bool) -> None:
+        sources = [inputs, *(widths[-1] for widths in blocks[:-1])]
+        super().__init__(map(EdgeBlock, sources, blocks))
+        self.dynamic = dynamic
+
+    def forward(self, features: Tensor, xyz: Tensor, k: int) -> Tensor:
+        index = ops.knn_xyz(xyz, k)
+        outputs: list[Tensor] = []
+        for block in self:
+            if outputs and self.dynamic:
+                index = ops.knn_features(features, k)
+            features = block(features, index)
+            outputs.append(features)
+        return torch.cat(outputs, 2)
+
+
+class DgcnnClassifier(PointNetwork):
+    def __init__(self, features: int, classes: int, dynamic: bool = True) -> None:
+        super().__init__()
+        self.blocks = _EdgeBlocks(features, [[64], [64], [128], [256]], dynamic)
+        self.embedding = Dense(512, _EMBEDDING)
+        self.hidden = nn.ModuleList([Dense(2 * _EMBEDDING, 512), Dense(512, 256)])
+        self.head = nn.Linear(256, classes)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Map (batch, points, features), xyz first, to logits (batch, classes)."""
+        x = _leaky(self.embedding(self.blocks(features, features[..., :3], self.k)))
+        x = torch.cat([x.amax(1), x.mean(1)], 1)
+        for layer in self.hidden:
+            x = nn.functional.dropout(_leaky(layer(x)), _DROPOUT, self.training)
+        return self.head(x)
+
+
+class _TransformNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.block = EdgeBlock(3, [64, 128])
+        self.embedding = Dense(128, _EMBEDDING)
+        self.hidden = nn.ModuleList([Dense(_EMBEDDING, 512), Dense(512, 256)])
+        self.matrix = nn.Linear(256, 9)
+        nn.init.zeros_(self.matrix.weight)
+        nn.init.eye_(self.matrix.bias.view(3, 3))
+
+    def forward(self, xyz: Tensor, k: int) -> Tensor:
+        x = _global_maximum(self.embedding, self.block(xyz, ops.knn_xyz(xyz, k)))
+        for layer in self.hidden:
+            x = _leaky(layer(x))
+        return xyz @ self.matrix(x).view(-1, 3, 3)
+
+
+class DgcnnParts(PointNetwork):
+    category_inputs = "category.linear.weight"  # Its last columns are the categories'.
+
+    def __init__(self, features: int, classes: int, categories: int, dynamic: bool = True) -> None:
+        super().__init__()
+        self.transform = _TransformNet()
+        self.blocks = _EdgeBlocks(features, [[64, 64], [64, 64], [64]], dynamic)
+        self.embedding = Dense(192, _EMBEDDING)
+        self.category = Dense(categories, 64)
+        self.join = Dense(_EMBEDDING + 64 + 192, 256)
+        self.hidden = nn.ModuleList([Dense(256, 256), Dense(256, 128)])
+        self.head = nn.Linear(128, classes, bias=False)
+
+    def forward(self, xyz: Tensor, category: Tensor) -> Tensor:
+        """Map (batch, points, 3) and one-hot (batch, categories) to (batch, points, classes)."""
+        xyz = self.transform(xyz, self.k)
+        local = self.blocks(xyz, xyz, self.k)
+        shared = [_global_maximum(self.embedding, local), _leaky(self.category(category))]
+        x = _leaky(self.join.joined(torch.cat(shared, 1), local))
+        for layer in self.hidden:
+            x = _leaky(layer(nn.functional.dropout(x, _DROPOUT, self.training)))
+        return self.head(x)
+
+
+class DgcnnRooms(PointNetwork):
+    def __init__(self, features: int, classes: int, dynamic: bool = True) -> None:
+        super().__init__()
+        self.blocks = _EdgeBlocks(features, [[64, 64], [64, 64], [64]], dynamic)
+        self.embedding = Dense(192, _EMBEDDING)
+        self.join = Dense(_EMBEDDING + 192, 512)
+        self.hidden = Dense(512, 256)
+        self.head = nn.Linear(256, classes, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Map (batch, points, features), place in the room last, to (batch, points, classes)."""
+        local = self.blocks(features, features[..., -3:], self.k)
+        x = _leaky(self.join.joined(_global_maximum(self.embedding, local), local))
+        return self.head(nn.functional.dropout(_leaky(self.hidden(x)), _DROPOUT, self.training))

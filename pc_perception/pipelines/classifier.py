@@ -1,0 +1,43 @@
+"""Name one isolated object."""
+
+import os
+
+import numpy.typing as npt
+
+from pc_perception.cloud.cloud import Cloud
+from pc_perception.geometry.rotation import AXES, unit_up
+from pc_perception.models.card import CLASSIFICATION
+from pc_perception.pipelines.results import Classification
+from pc_perception.pipelines.runner import Runner, check_cloud, practice_cloud
+from pc_perception.pipelines.shape_inputs import Shape
+
+_FEWEST_POINTS = 4  # Fewer have no shape.
+
+
+class Classifier(Runner):
+    """Classifies clouds that each show one object and nothing else. Arguments as a Segmenter's."""
+
+    _tasks = (CLASSIFICATION,)
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        k: int | None = None,
+        num_points: int | None = None,
+        backend: str = "auto",
+    ) -> None:
+        super().__init__(model, k, num_points, backend)
+
+    def __call__(self, cloud: Cloud, up: npt.ArrayLike | None = None) -> Classification:
+        """`up` is gravity's opposite in the cloud's frame. None takes z."""
+        check_cloud(cloud)
+        upward = AXES["z"] if up is None else unit_up(up)
+        if cloud.num_valid < _FEWEST_POINTS:
+            raise ValueError(f"the cloud has {cloud.num_valid} valid points, too few to classify")
+        shape = Shape.of(self.card, cloud.local()[0][cloud.valid], upward, self.num_points)
+        scores = self.run_one([shape.features])
+        return Classification(self.classes[scores.argmax()], scores)
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel now, so that the first real cloud is not slow."""
+        self(practice_cloud())

@@ -1,0 +1,1 @@
+"""Augmented batches for each task, prepared by the functions that inference uses."""

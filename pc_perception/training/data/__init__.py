@@ -1,0 +1,1 @@
+"""Labelled data, as users and the public data sets lay it out."""

@@ -1,0 +1,139 @@
+"""Users' data: a folder for each class, or clouds with a `label` field."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from pc_perception.cloud.cloud import INVALID_LABEL
+from pc_perception.cloud.files import CLOUD_SUFFIXES, read, read_labelled
+from pc_perception.compute.arrays import Array
+from pc_perception.models.card import CLASSIFICATION, MOST_CLASSES, SCENES
+from pc_perception.training.data.examples import DataSet, Example, refuse
+
+CLASSES_FILE = "classes.txt"
+
+_NO_CLASS = ("unlabelled", "unlabeled")
+_FEWEST_POINTS = 16
+
+
+def read_class_names(path: Path) -> list[str]:
+    """One name a line, in the order of the labels."""
+    try:
+        names = [line.strip() for line in path.read_text("utf-8-sig").rstrip().splitlines()]
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} must be saved as UTF-8") from error
+    if not names or "" in names:
+        raise ValueError(
+            f"{path} must have a name on each line; line {[*names, ''].index('') + 1} is empty"
+        )
+    if len(names) > MOST_CLASSES:
+        raise ValueError(
+            f"{path} has {len(names)} lines, and a model at most {MOST_CLASSES} classes"
+        )
+    return names
+
+
+def open_folder(root: Path, split: str) -> DataSet:
+    """Read every file once, and refuse the data if any is unfit."""
+    folder = root / split if (root / "train").is_dir() and (root / "test").is_dir() else root
+    if not folder.is_dir():
+        raise ValueError(f"{root} has train and test folders, but no {split}")
+    listed = next((own for own in (folder, root) if (own / CLASSES_FILE).is_file()), None)
+    clouds = _clouds(folder)
+    if not clouds:
+        raise ValueError(f"{folder} holds no {' or '.join(CLOUD_SUFFIXES)} file")
+    if listed or any(path.parent == folder for path in clouds):
+        return _labelled_clouds(clouds, read_class_names(listed / CLASSES_FILE) if listed else None)
+    return _class_folders(folder)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX"))
+
+
+def _clouds(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in CLOUD_SUFFIXES
+        and not any(map(_is_hidden, path.relative_to(folder).parts))
+    )
+
+
+def _checked(examples: dict[str, Callable[[], Example]]) -> Iterator[tuple[str, Example]]:
+    problems = []
+    for name, load in tqdm(examples.items(), "checking", leave=False, delay=2):
+        try:
+            example = load()
+            if example.cloud.num_valid < _FEWEST_POINTS:
+                raise ValueError(f"{name} has only {example.cloud.num_valid} valid points")
+            yield name, example
+        except (ValueError, OSError) as error:
+            problems.append(str(error))
+    refuse(problems)
+
+
+def _class_folders(folder: Path) -> DataSet:
+    folders = sorted(own for own in folder.iterdir() if own.is_dir() and not _is_hidden(own.name))
+    if len(folders) > MOST_CLASSES:
+        raise ValueError(f"{folder} has {len(folders)} classes, and a model at most {MOST_CLASSES}")
+    examples: dict[str, Callable[[], Example]] = {
+        str(path): functools.partial(_object, path, label)
+        for label, own in enumerate(folders)
+        for path in _clouds(own)
+    }
+    shown = {int(example.labels) for _, example in _checked(examples)}
+    empty = [
+        f"class {own.name} is empty: {own} holds no {' or '.join(CLOUD_SUFFIXES)} file"
+        for label, own in enumerate(folders)
+        if label not in shown
+    ]
+    classes = [own.name for own in folders]
+    return DataSet(f"{len(examples)} objects", CLASSIFICATION, classes, examples, empty=empty)
+
+
+def _object(path: Path, label: int) -> Example:
+    return Example(read(path), np.array(label, np.uint8))
+
+
+def _labelled_clouds(clouds: Sequence[Path], names: list[str] | None) -> DataSet:
+    numbered = list(map(str, range(MOST_CLASSES))) if names is None else names
+    kept = [number for number, name in enumerate(numbered) if name.lower() not in _NO_CLASS]
+    lookup = np.full(256, INVALID_LABEL, np.uint8)
+    lookup[kept] = np.arange(len(kept))
+    examples: dict[str, Callable[[], Example]] = {
+        str(path): functools.partial(_scene, path, len(numbered), lookup) for path in clouds
+    }
+    shown_in = {
+        int(label): name
+        for name, example in _checked(examples)
+        for label in np.flatnonzero(np.bincount(example.labels)[:INVALID_LABEL])
+    }
+    classes = [numbered[number] for number in kept][: None if names else max(shown_in) + 1]
+    absent = [name for label, name in enumerate(classes) if label not in shown_in]
+    empty = [f"class {name} is empty: no point has its label" for name in absent]
+    if absent and not names:
+        empty = [
+            f"{shown_in[max(shown_in)]} has label {max(shown_in)}, but no point has "
+            f"{', '.join(absent[:5])}{' and others' * (len(absent) > 5)}; correct it, or list the "
+            f"classes in {CLASSES_FILE}, with the line `unlabelled` for a number that is not one"
+        ]
+    return DataSet(f"{len(clouds)} labelled clouds", SCENES, classes, examples, bool(names), empty)
+
+
+def _scene(path: Path, count: int, lookup: Array) -> Example:
+    cloud, numbers = read_labelled(path)
+    numbers = np.where(cloud.valid & ~np.isnan(numbers), numbers, INVALID_LABEL)
+    wrong = numbers[~np.isin(numbers, [*range(count), INVALID_LABEL])]
+    if len(wrong):
+        raise ValueError(
+            f"{path} has label {wrong[0]:g}, which is out of range: a label is a whole number "
+            f"from 0 to {count - 1}, or {INVALID_LABEL} for none"
+        )
+    labels = lookup[numbers.astype(np.uint8)]
+    if (labels == INVALID_LABEL).all():
+        raise ValueError(f"{path} has no labelled point")
+    return Example(cloud, labels)

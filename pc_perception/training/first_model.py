@@ -1,0 +1,76 @@
+"""The model that a run starts from: a new one, or another's weights with new classes."""
+
+import dataclasses
+
+import torch
+
+from pc_perception import settings
+from pc_perception.models.architectures import architecture, new_card
+from pc_perception.models.card import CLASSIFICATION, PARTS, ROOMS, SCENES
+from pc_perception.models.catalogue import load_model
+from pc_perception.models.model_file import Model
+from pc_perception.training.data.examples import DataSet
+from pc_perception.training.recipe import Recipe
+
+_USUAL_ARCHITECTURES = {
+    CLASSIFICATION: "gcn3d_classifier",
+    PARTS: "gcn3d_parts",
+    ROOMS: "dgcnn_rooms",
+}
+
+
+def first_model(data: DataSet, recipe: Recipe) -> Model:
+    start_from = recipe.start_from
+    if not (start_from or recipe.architecture) and data.task == SCENES:
+        start_from = settings.DEFAULT_MODEL
+    parent = load_model(start_from) if start_from else None
+    name = recipe.architecture or (parent.card.architecture if parent else None)
+    name = name or _USUAL_ARCHITECTURES[data.task]
+    data.check_task(architecture(name).task)
+    if parent and parent.card.architecture != name:
+        raise ValueError(f"{start_from} is a {parent.card.architecture}, not a {name}")
+
+    colours, options = dict(data.colours), recipe.options
+    if parent:
+        colours |= zip(parent.card.classes, parent.card.colours, strict=True)
+        options = parent.card.options | options
+    card = new_card(name, data.classes, colours, options)
+    usual = parent.card if parent else card
+    num_points, k = usual.sizes(recipe.num_points, recipe.k)
+    before = f"; fine-tuned from a model of {usual.training_data}" if parent else ""
+    card = dataclasses.replace(
+        card,
+        up_axis=usual.up_axis,
+        num_points=num_points,
+        k=k,
+        pooled_sizes=[size * num_points // usual.num_points for size in usual.pooled_sizes],
+        training_data=recipe.training_data or data.description + before,
+        terms=recipe.terms or (parent and f"Of the model it started from: {usual.terms}") or "",
+    )
+    model = Model.untrained(card)
+    if parent:
+        _inherit(model, parent)
+    return model
+
+
+def _inherit(model: Model, parent: Model) -> None:
+    """Take the parent's weights. A class or a category of the same name keeps its own."""
+    old = parent.network.state_dict()
+    category_inputs = getattr(model.network, "category_inputs", None)
+    for key, tensor in model.network.state_dict().items():
+        if key.startswith("head."):
+            _copy_rows(tensor, old[key], model.card.classes, parent.card.classes)
+        elif key == category_inputs:
+            _copy_rows(tensor.T, old[key].T, model.card.categories, parent.card.categories)
+        elif key in old and old[key].shape == tensor.shape:
+            tensor.copy_(old[key])
+        else:
+            raise ValueError(f"these options do not fit a model of {parent.card.options}")
+
+
+def _copy_rows(new: torch.Tensor, old: torch.Tensor, names: list[str], before: list[str]) -> None:
+    """The last rows are the named ones."""
+    unnamed = len(new) - len(names)
+    new[:unnamed] = old[:unnamed]
+    for name in set(names) & set(before):
+        new[unnamed + names.index(name)] = old[unnamed + before.index(name)]

@@ -1,0 +1,96 @@
+"""From a data folder and a recipe to a trained model file."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from pc_perception.compute.arrays import Array
+from pc_perception.models.card import ROOMS, SCENES, Card
+from pc_perception.models.model_file import Model
+from pc_perception.training.batches.batch import Batches
+from pc_perception.training.batches.rooms import RoomBatches
+from pc_perception.training.batches.scenes import CloudBatches, FrameBatches
+from pc_perception.training.batches.shapes import ShapeBatches
+from pc_perception.training.data.examples import DataSet, Example, refuse
+from pc_perception.training.data.layouts import open_data
+from pc_perception.training.first_model import first_model
+from pc_perception.training.loop import Schedule, train
+from pc_perception.training.recipe import Recipe
+from pc_perception.training.simulator.views import simulated_frames
+from pc_perception.training.team import joined_team
+
+_log = logging.getLogger(__name__)
+
+_USUAL_PASSES = 100
+_USUAL_STEPS = (400, 20_000)
+
+
+def train_model(folder: Path, recipe: Recipe, output: Path, up: Array | None = None) -> bool:
+    """Train, or resume. `up` holds for every cloud. Return whether this process wrote `output`."""
+    data = open_data(folder, "train")
+    refuse(data.empty)
+    torch.manual_seed(recipe.seed)
+    model = first_model(data, recipe)
+    batches, digest = _load_batches(model.card, data, recipe, up)
+    schedule = _schedule(model.card, recipe, len(data.examples))
+
+    run = [dataclasses.asdict(part) for part in (model.card, schedule, recipe)]
+    name = hashlib.sha256(json.dumps([*run, digest]).encode()).hexdigest()[:16]
+    card = dataclasses.replace(model.card, training={"run": name, "steps": schedule.steps})
+    with joined_team() as team:
+        if not team.rank:
+            _log.info(
+                "training %s on %s with %d classes, on %d x %s; run the same command to resume",
+                *(card.architecture, data.description, len(card.classes), team.size, team.device),
+            )
+        train(Model(card, model.network), batches, schedule, output, team)
+        return not team.rank
+
+
+def _load_batches(
+    card: Card, data: DataSet, recipe: Recipe, up: Array | None
+) -> tuple[Batches, str]:
+    """Also return a digest of the data."""
+    digest = hashlib.sha256(repr(None if up is None else up.tolist()).encode())
+    if data.frames and card.task == SCENES:
+        for frame in data.frames:
+            digest.update(frame.labels.tobytes())
+        simulated = simulated_frames(recipe.simulated_frames, recipe.seed)
+        return FrameBatches(card, data.frames, simulated), digest.hexdigest()
+
+    def read_all(keep: Callable[[Card, Example], Any]) -> list[Any]:
+        kept, problems = [], []
+        for name, load in tqdm(data.examples.items(), "reading", leave=False, delay=2):
+            try:
+                example = load()
+                digest.update(np.nan_to_num(example.cloud.xyz).tobytes() + example.labels.tobytes())
+                kept.append(
+                    keep(card, example if up is None else dataclasses.replace(example, up=up))
+                )
+            except ValueError as error:
+                problems.append(f"{name}: {error}")
+        refuse(problems)
+        return kept
+
+    batches: Batches
+    if card.task == SCENES:
+        batches = CloudBatches(card, read_all(CloudBatches.keep))
+    elif card.task == ROOMS:
+        batches = RoomBatches(card, read_all(RoomBatches.keep))
+    else:
+        batches = ShapeBatches(card, read_all(ShapeBatches.keep), recipe.turned_share)
+    return batches, digest.hexdigest()
+
+
+def _schedule(card: Card, recipe: Recipe, examples: int) -> Schedule:
+    batch_size = recipe.batch_size or (8 if card.task in (SCENES, ROOMS) else 16)
+    steps = recipe.steps or int(np.clip(_USUAL_PASSES * examples // batch_size, *_USUAL_STEPS))
+    return Schedule(steps, batch_size, recipe.learning_rate, recipe.weight_decay, recipe.seed)
