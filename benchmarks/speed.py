@@ -1,8 +1,6 @@
 """Time message in to message out, and voxel sampling alone, against peers in the same run."""
 
-import time
 import tracemalloc
-from collections.abc import Callable
 from typing import Any
 
 from pc_perception.compute.process import tune_process
@@ -13,6 +11,7 @@ import numpy as np
 import open3d
 import small_gicp
 from inputs import frames
+from timing import median_ms
 from usual_script import UsualScript
 
 import pc_perception as pp
@@ -20,16 +19,6 @@ from pc_perception.cloud.pointcloud2 import decode
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.ros.messages import LabelledClouds
 from pc_perception.ros.simulated_camera import camera_message
-
-
-def median_ms(*contestants: Callable[[], Any]) -> np.ndarray:
-    """Contestants take turns, so that a noisy machine slows them alike."""
-    seconds = np.zeros((len(contestants), 6, 5))
-    for turn, number, repeat in np.ndindex(6, len(contestants), 5):
-        started = time.perf_counter()
-        contestants[number]()
-        seconds[number, turn, repeat] = time.perf_counter() - started
-    return 1e3 * np.median(seconds[:, 1:], axis=(1, 2))
 
 
 def whole_frame(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:

@@ -6,16 +6,10 @@ from pc_perception.models import benchmark_classes
 from pc_perception.models.architectures import ARCHITECTURES, new_card
 from pc_perception.models.model_file import Model, save_model
 
-CLASSES = {
-    "classification": benchmark_classes.MODELNET40,
-    "part_segmentation": benchmark_classes.SHAPENET_PARTS,
-    "room_segmentation": benchmark_classes.S3DIS,
-}
-
 
 def random_model(architecture, **options):
     torch.manual_seed(0)
-    classes = CLASSES[ARCHITECTURES[architecture].task]
+    classes = benchmark_classes.BY_TASK[ARCHITECTURES[architecture].task]
     model = Model.untrained(new_card(architecture, classes, options=options))
     for module in model.network.modules():
         if isinstance(module, torch.nn.BatchNorm1d):

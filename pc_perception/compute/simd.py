@@ -18,6 +18,10 @@ LANES = 16
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
+_HALVES = ir.VectorType(ir.IntType(16), LANES)
+_WORDS = ir.VectorType(cgutils.int32_t, LANES)
+# An int16 array holds the bits of bfloat16, which are the upper half of a float's.
+_STORED = {types.float32: _FLOATS, types.uint8: _BYTES, types.int16: _HALVES}
 
 
 class _VectorType(types.Type):
@@ -36,20 +40,23 @@ class _VectorModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    stored = _BYTES if signature.args[0].dtype == types.uint8 else _FLOATS
+    stored = _STORED[signature.args[0].dtype]
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), stored.as_pointer())
 
 
 def _is_storage(array: Any) -> bool:
-    return array.layout == "C" and array.dtype in (types.float32, types.uint8)
+    return array.layout == "C" and array.dtype in _STORED
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """Read a vector from a float32 or uint8 array."""
+    """Read a vector from a float32, uint8 or bfloat16 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value = builder.load(_address(context, builder, signature, arguments), align=1)
+        if array.dtype == types.int16:
+            bits = builder.shl(builder.zext(value, _WORDS), _WORDS([16] * LANES))
+            return builder.bitcast(bits, _FLOATS)
         return builder.uitofp(value, _FLOATS) if array.dtype == types.uint8 else value
 
     return (_vector(array, types.intp), generate) if _is_storage(array) else None
@@ -57,12 +64,15 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Write a vector to a float32 or uint8 array."""
+    """Write a vector to a float32, uint8 or bfloat16 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        stored = (
-            builder.fptoui(arguments[2], _BYTES) if array.dtype == types.uint8 else arguments[2]
-        )
+        stored = arguments[2]
+        if array.dtype == types.uint8:
+            stored = builder.fptoui(stored, _BYTES)
+        elif array.dtype == types.int16:
+            rounded = builder.add(builder.bitcast(stored, _WORDS), _WORDS([1 << 15] * LANES))
+            stored = builder.trunc(builder.lshr(rounded, _WORDS([16] * LANES)), _HALVES)
         builder.store(stored, _address(context, builder, signature, arguments), align=1)
         return context.get_dummy_value()
 
@@ -76,7 +86,7 @@ def splat(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         number = context.cast(builder, arguments[0], value, types.float32)
         first = builder.insert_element(_FLOATS(None), number, cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+        return builder.shuffle_vector(first, first, _WORDS(None))
 
     return _vector(value), generate
 
@@ -108,14 +118,13 @@ def least_lane(_: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # Such floats sort as their bits do, and the lowest bits can carry the lane.
-        words = ir.VectorType(cgutils.int32_t, LANES)
-        bits = builder.and_(builder.bitcast(arguments[0], words), words([-LANES] * LANES))
+        bits = builder.and_(builder.bitcast(arguments[0], _WORDS), _WORDS([-LANES] * LANES))
         smallest = cgutils.get_or_insert_function(
             builder.module,
-            ir.FunctionType(cgutils.int32_t, [words]),
+            ir.FunctionType(cgutils.int32_t, [_WORDS]),
             f"llvm.vector.reduce.umin.v{LANES}i32",
         )
-        winner = builder.call(smallest, [builder.or_(bits, words(list(range(LANES))))])
+        winner = builder.call(smallest, [builder.or_(bits, _WORDS(list(range(LANES))))])
         return builder.and_(winner, cgutils.int32_t(LANES - 1))
 
     return types.uint32(_vector), generate

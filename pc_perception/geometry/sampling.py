@@ -126,7 +126,7 @@ def _search_size(probe: Array, centre: Array, radius: float, num_points: int) ->
         small_enough, too_large = (small_enough, size) if filled < 1 else (size, too_large)
         # On surfaces the count falls a little slower than the square of the size. Where that
         # guess keeps failing, the steps grow, and bisection catches any overshoot.
-        size *= (filled / 1.05) ** (0.65 * 2 ** max(attempt - 2, 0))
+        size *= (filled / 1.05) ** (0.65 * 2 ** min(max(attempt - 2, 0), 5))
         if not small_enough < size < too_large:
             size = np.sqrt(small_enough * too_large)
     return max(small_enough, _SMALLEST_VOXEL_M)

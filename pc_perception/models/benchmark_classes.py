@@ -1,5 +1,7 @@
 """The classes of the data sets that the papers use, in the order of their labels."""
 
+from pc_perception.models.card import CLASSIFICATION, PARTS, ROOMS
+
 # Wu et al., CVPR 2015.
 _MODELNET40 = """
 airplane bathtub bed bench bookshelf bottle bowl car chair cone cup curtain desk door dresser
@@ -34,3 +36,5 @@ _S3DIS = """
 ceiling floor wall beam column window door table chair sofa bookcase board clutter
 """
 S3DIS = _S3DIS.split()
+
+BY_TASK = {CLASSIFICATION: MODELNET40, PARTS: SHAPENET_PARTS, ROOMS: S3DIS}

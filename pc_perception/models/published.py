@@ -12,18 +12,12 @@ from torch import Tensor
 
 from pc_perception.models import benchmark_classes
 from pc_perception.models.architectures import architecture, new_card
-from pc_perception.models.card import CLASSIFICATION, PARTS, ROOMS
 from pc_perception.models.model_file import Model
 
 _log = logging.getLogger(__name__)
 
 Tensors = dict[str, Tensor]
 
-_USUAL_CLASSES = {
-    CLASSIFICATION: benchmark_classes.MODELNET40,
-    PARTS: benchmark_classes.SHAPENET_PARTS,
-    ROOMS: benchmark_classes.S3DIS,
-}
 _WRAPPERS = ("state_dict", "model_state_dict", "model")  # Training scripts save more than weights.
 _NORM_TENSORS = ("weight", "bias", "running_mean", "running_var")
 
@@ -121,7 +115,7 @@ def _read_tensors(path: Path) -> Tensors:
 
 
 def _converted(name: str, theirs: Tensors, classes: Sequence[str] | None) -> Model:
-    classes = classes or _USUAL_CLASSES[architecture(name).task]
+    classes = classes or benchmark_classes.BY_TASK[architecture(name).task]
     outputs = len(theirs[f"{_LAYERS[name]['head']}.weight"])
     if outputs != len(classes):
         raise ValueError(

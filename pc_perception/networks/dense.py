@@ -15,17 +15,22 @@ class PointNorm(nn.BatchNorm1d):
     def forward(self, features: Tensor) -> Tensor:
         return super().forward(features.flatten(0, -2)).view(features.shape)
 
+    def _running(self) -> tuple[Tensor, Tensor]:
+        assert self.running_mean is not None
+        assert self.running_var is not None
+        return self.running_mean, self.running_var
+
+    @torch.no_grad()
+    def track(self, batch: Moments) -> None:
+        mean, variance = self._running()
+        mean.lerp_(batch.mean, self.momentum or 0)
+        variance.lerp_(batch.variance * batch.size / (batch.size - 1), self.momentum or 0)
+
     def scale_and_shift(self, batch: Moments | None) -> tuple[Tensor, Tensor]:
         """Return what this norm does to a batch of such moments, or to any in evaluation."""
-        mean, variance = self.running_mean, self.running_var
-        assert mean is not None
-        assert variance is not None
         if batch is not None:
-            with torch.no_grad():
-                share = self.momentum or 0
-                mean.lerp_(batch.mean, share)
-                variance.lerp_(batch.variance * batch.size / (batch.size - 1), share)
-            mean, variance, _ = batch
+            self.track(batch)
+        mean, variance = batch[:2] if batch else self._running()
         scale = self.weight * (variance + self.eps).rsqrt()
         return scale, self.bias - mean * scale
 

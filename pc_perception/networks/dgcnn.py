@@ -13,11 +13,19 @@ from pc_perception.networks.dense import Dense, PointNorm
 from pc_perception.networks.layers import PointNetwork
 
 _EMBEDDING = 1024
-_DROPOUT = 0.5
 
 
 def _leaky(features: Tensor) -> Tensor:
     return nn.functional.leaky_relu_(features, ops.LEAK)
+
+
+def _drop_half(features: Tensor, training: bool) -> Tensor:
+    """Dropout. torch's own draws a number for each value, which takes longer than the layer."""
+    if not training:
+        return features
+    words = torch.empty(features.numel() // 8, dtype=torch.int64, device=features.device)
+    bits = words.random_().view(torch.uint8).bitwise_and_(2)
+    return features * bits.view(features.shape).to(features.dtype)
 
 
 def _global_maximum(layer: Dense, features: Tensor) -> Tensor:
@@ -83,11 +91,20 @@ class DgcnnClassifier(PointNetwork):
 
     def forward(self, features: Tensor) -> Tensor:
         """Map (batch, points, features), xyz first, to logits (batch, classes)."""
-        x = _leaky(self.embedding(self.blocks(features, features[..., :3], self.k)))
-        x = torch.cat([x.amax(1), x.mean(1)], 1)
+        x = self._pooled(self.blocks(features, features[..., :3], self.k))
         for layer in self.hidden:
-            x = nn.functional.dropout(_leaky(layer(x)), _DROPOUT, self.training)
+            x = _drop_half(_leaky(layer(x)), self.training)
         return self.head(x)
+
+    def _pooled(self, local: Tensor) -> Tensor:
+        norm = self.embedding.norm
+        if not (self.training and isinstance(norm, PointNorm)):
+            return ops.max_and_mean(_leaky(self.embedding(local)))
+        with ops.coarse_products():
+            wide = self.embedding.linear(local)
+        pooled, moments = ops.norm_pool(wide, norm.weight, norm.bias, norm.eps)
+        norm.track(moments)
+        return pooled
 
 
 class _TransformNet(nn.Module):
@@ -125,10 +142,11 @@ class DgcnnParts(PointNetwork):
         xyz = self.transform(xyz, self.k)
         local = self.blocks(xyz, xyz, self.k)
         shared = [_global_maximum(self.embedding, local), _leaky(self.category(category))]
-        x = _leaky(self.join.joined(torch.cat(shared, 1), local))
-        for layer in self.hidden:
-            x = _leaky(layer(nn.functional.dropout(x, _DROPOUT, self.training)))
-        return self.head(x)
+        with ops.coarse_products():
+            x = _leaky(self.join.joined(torch.cat(shared, 1), local))
+            for layer in self.hidden:
+                x = _leaky(layer(_drop_half(x, self.training)))
+            return self.head(x)
 
 
 class DgcnnRooms(PointNetwork):
@@ -143,5 +161,7 @@ class DgcnnRooms(PointNetwork):
     def forward(self, features: Tensor) -> Tensor:
         """Map (batch, points, features), place in the room last, to (batch, points, classes)."""
         local = self.blocks(features, features[..., -3:], self.k)
-        x = _leaky(self.join.joined(_global_maximum(self.embedding, local), local))
-        return self.head(nn.functional.dropout(_leaky(self.hidden(x)), _DROPOUT, self.training))
+        shared = _global_maximum(self.embedding, local)
+        with ops.coarse_products():
+            x = _leaky(self.hidden(_leaky(self.join.joined(shared, local))))
+            return self.head(_drop_half(x, self.training))

@@ -78,9 +78,12 @@ class Gcn3dParts(PointNetwork):
         on_fine, on_middle, on_coarse, on_cloud = self.join.weight.split(self.joined_widths, 1)
         shared = torch.cat([outputs[4].amax(1), category], 1)
         bias = nn.functional.linear(shared, on_cloud, self.join.bias).unsqueeze(1)
-        x = torch.cat(outputs[:2], 2) @ on_fine.T
-        # Coarse features are multiplied first and upsampled after.
-        for coarse in (torch.cat(outputs[2:4], 2) @ on_middle.T, outputs[4] @ on_coarse.T + bias):
-            nearest = ops.knn_xyz(xyz[:, : coarse.shape[1]], 1, xyz)
-            x += ops.graph_max_pool(coarse, nearest)
-        return self.head(self.hidden(x.relu_()).relu_())
+        with ops.coarse_products():
+            x = torch.cat(outputs[:2], 2) @ on_fine.T
+            # Coarse features are multiplied first and upsampled after.
+            levels = torch.cat(outputs[2:4], 2) @ on_middle.T, outputs[4] @ on_coarse.T + bias
+        for level in levels:
+            nearest = ops.knn_xyz(xyz[:, : level.shape[1]], 1, xyz)
+            x += ops.graph_max_pool(level.to(xyz.dtype), nearest).to(x.dtype)
+        with ops.coarse_products():
+            return self.head(self.hidden(x.relu_()).relu_())

@@ -9,10 +9,13 @@ from pc_perception.ops.graph_pool import gather, graph_max_pool
 from pc_perception.ops.knn import knn_features, knn_xyz
 from pc_perception.ops.linear_max import linear_max
 from pc_perception.ops.moments import Moments
+from pc_perception.ops.norm_pool import max_and_mean, norm_pool
+from pc_perception.ops.precision import coarse_products, quick_products
 
 __all__ = [
     "LEAK",
     "Moments",
+    "coarse_products",
     "edge_conv",
     "edge_mlp",
     "edge_moments",
@@ -23,5 +26,8 @@ __all__ = [
     "knn_features",
     "knn_xyz",
     "linear_max",
+    "max_and_mean",
+    "norm_pool",
     "plain_torch",
+    "quick_products",
 ]

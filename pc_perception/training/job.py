@@ -42,8 +42,7 @@ def train_model(folder: Path, recipe: Recipe, output: Path, up: Array | None = N
     batches, digest = _load_batches(model.card, data, recipe, up)
     schedule = _schedule(model.card, recipe, len(data.examples))
 
-    run = [dataclasses.asdict(part) for part in (model.card, schedule, recipe)]
-    name = hashlib.sha256(json.dumps([*run, digest]).encode()).hexdigest()[:16]
+    name = _run_name(model.card, recipe, schedule, digest)
     card = dataclasses.replace(model.card, training={"run": name, "steps": schedule.steps})
     with joined_team() as team:
         if not team.rank:
@@ -53,6 +52,13 @@ def train_model(folder: Path, recipe: Recipe, output: Path, up: Array | None = N
             )
         train(Model(card, model.network), batches, schedule, output, team)
         return not team.rank
+
+
+def _run_name(card: Card, recipe: Recipe, schedule: Schedule, data_digest: str) -> str:
+    network = (card.architecture, card.options, card.classes, card.num_points, card.k)
+    lessons = (recipe.start_from, recipe.turned_share, recipe.simulated_frames, data_digest)
+    described = json.dumps([network, lessons, dataclasses.astuple(schedule)], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
 def _load_batches(

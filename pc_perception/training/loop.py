@@ -1,10 +1,8 @@
 """The training loop. A step depends on its number alone, so a resumed run is the same run."""
 
-import contextlib
 import math
 import os
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from tqdm import tqdm
 
 from pc_perception.models.model_file import Model
 from pc_perception.networks.layers import set_k
+from pc_perception.ops import quick_products
 from pc_perception.training.batches.batch import Batch, Batches
 from pc_perception.training.checkpoint import Checkpoint
 from pc_perception.training.losses import loss
@@ -92,8 +91,8 @@ def take_step(
 ) -> float:
     """Return the loss."""
     *inputs, targets = (part.to(class_shares.device) for part in (*batch.inputs, batch.targets))
-    with bfloat16_products():
-        value = loss(network(*inputs), targets, class_shares)
+    with quick_products():
+        value = loss(network(*inputs).float(), targets, class_shares)
         value.backward()
         for optimiser in optimisers:
             for group in optimiser.param_groups:
@@ -101,17 +100,6 @@ def take_step(
             optimiser.step()
             optimiser.zero_grad()
     return value.item()
-
-
-@contextlib.contextmanager
-def bfloat16_products() -> Iterator[None]:
-    """Tensors stay float32; oneDNN multiplies in bfloat16 where the processor has it."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium")  # On a GPU this is TF32.
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(before)
 
 
 def _loaders(team: Team) -> int:

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pc_perception.ops import coarse_products
+
 _MOMENTUM = 0.95
 _QUINTIC = (3.4445, -4.775, 2.0315)  # Five rounds take every singular value near to one.
 _ADAMW_RMS = 0.2  # Updates are as large as AdamW's, so the two share a learning rate.
@@ -37,8 +39,9 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         return _orthogonalised(matrix.T).T
     linear, cubic, quintic = _QUINTIC
     matrix = matrix / matrix.norm().clamp(min=1e-7)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        higher = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, higher, matrix, beta=linear)
+    with coarse_products():
+        for _ in range(5):
+            gram = matrix @ matrix.T
+            higher = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+            matrix = torch.addmm(matrix, higher, matrix, beta=linear)
     return matrix

@@ -64,3 +64,10 @@ def test_many_copies_of_one_point_hide_nothing():
     sample = sample_voxels(xyz, 1024)
     assert len(sample.xyz) == 1024
     assert cKDTree(sample.xyz + sample.centre).query(xyz[-9000:])[0].max() < 0.35
+
+
+def test_two_close_sheets_whose_voxel_count_jumps_still_give_n():
+    xyz = np.random.default_rng(0).random((1024, 3), np.float32)
+    for gap in np.linspace(0.01, 0.05, 40):
+        xyz[:, 2] = gap * (np.arange(1024) % 5 < 2)
+        assert len(sample_voxels(xyz, 400).xyz) == 400
