@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import pc_perception as pp
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.geometry.surface import Surface
+from pc_perception.models.catalogue import S3DIS_CHECKPOINT
 from pc_perception.pipelines import scene_inputs
 from pc_perception.training.simulator.views import sweep
 
@@ -24,6 +26,19 @@ def data():
     if not os.environ.get("PC_PERCEPTION_DATA"):
         pytest.skip("PC_PERCEPTION_DATA does not name the data folder")
     return Path(os.environ["PC_PERCEPTION_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Nothing that a test caches reaches the user's folder."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def s3dis_checkpoint(data, own_cache):
+    """Put where the offline error says, so that no test downloads it."""
+    S3DIS_CHECKPOINT.path.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copyfile(data / "s3dis/model_6.t7", S3DIS_CHECKPOINT.path))
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,7 @@ _S3DIS_NAME = "dgcnn_s3dis"
 _S3DIS_CARD = dataclasses.replace(
     new_card("dgcnn_rooms", benchmark_classes.S3DIS),
     training_data="Areas 1 to 5 of S3DIS (Armeni et al., CVPR 2016); trained by An Tao",
+    accuracy={"S3DIS, 10 rooms": {"accuracy": 91.8, "mean_class_accuracy": 88.1, "miou": 80.7}},
     terms="Weights: MIT. S3DIS is a research data set; check its terms for your use.",
 )
 

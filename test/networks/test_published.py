@@ -12,6 +12,7 @@ from tiny_models import example_inputs, random_model
 from pc_perception import ops
 from pc_perception.backends.deployed import Deployed
 from pc_perception.models.published import import_checkpoint
+from pc_perception.networks.dgcnn import EdgeBlock
 from pc_perception.networks.layers import set_k
 
 FIVE = (*PUBLISHED, "dgcnn_rooms")
@@ -73,8 +74,6 @@ def test_a_training_step_is_the_same_in_both_forms(name, options):
 
 @pytest.mark.parametrize("widths", [[32], [32, 48]])
 def test_an_edge_block_trains_as_the_papers_formula(widths):
-    from pc_perception.networks.dgcnn import EdgeBlock
-
     torch.manual_seed(0)
     block, features = EdgeBlock(5, widths), torch.randn(3, 40, 5)
     layers = [layer for layer in (block.first, block.second) if layer]

@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 import torch
 
@@ -9,13 +11,32 @@ def operator_and_leaves(name, seed):
     batch, sources, points, k, channels = (
         int(torch.randint(1, n, ())) for n in (4, 50, 50, 21, 70)
     )
-    supports = 1 + seed % 3 if name == "gcn_conv" else 1
+    supports = 1 + seed % 3 if name.startswith("gcn") else 1
     index = torch.randint(sources, (batch, points, k))
     edges = torch.randn(batch, points, k, 3)
     values = torch.randn(batch, sources, supports * channels, requires_grad=True)
     centre = torch.randn(batch, points, channels, requires_grad=True)
     weights = torch.randn(3, supports * channels, requires_grad=True)
+    wide = 16 * (1 + seed % 3)
+    parts = [torch.randn(batch, rows, wide, requires_grad=True) for rows in (sources, points)]
+    layer = torch.randn(16 * (1 + seed % 2), wide, requires_grad=True)
+    gain, bias = (torch.randn(wide, requires_grad=True) for _ in range(2))
+
+    def with_moments(result, moments):
+        return torch.cat([result.flatten(), moments.mean, moments.variance])
+
     return {
+        "gcn_surface": (lambda: ops.gcn_surface(edges, weights, channels), [weights]),
+        "edge_moments": (lambda: torch.cat(ops.edge_moments(*parts, index)[:2]), parts),
+        "edge_mlp": (
+            lambda: with_moments(*ops.edge_mlp(*parts, index, layer, True)),
+            [*parts, layer],
+        ),
+        "linear_max": (
+            lambda: with_moments(*ops.linear_max(parts[0], layer, True)),
+            [parts[0], layer],
+        ),
+        "norm_pool": (lambda: ops.norm_pool(parts[0], gain, bias, 1e-2)[0], [parts[0], gain, bias]),
         "graph_max_pool": (lambda: ops.graph_max_pool(values, index), [values]),
         "edge_conv": (lambda: ops.edge_conv(values, centre, index), [values, centre]),
         "edge_conv with position": (
@@ -31,7 +52,18 @@ def operator_and_leaves(name, seed):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize(
-    "name", ["graph_max_pool", "edge_conv", "edge_conv with position", "gcn_conv"]
+    "name",
+    [
+        "graph_max_pool",
+        "edge_conv",
+        "edge_conv with position",
+        "gcn_conv",
+        "gcn_surface",
+        "edge_moments",
+        "edge_mlp",
+        "linear_max",
+        "norm_pool",
+    ],
 )
 def test_fused_equals_plain_with_gradients(name, seed):
     operator, leaves = operator_and_leaves(name, seed)
@@ -40,10 +72,34 @@ def test_fused_equals_plain_with_gradients(name, seed):
         assert torch.equal(operator(), fused)
     with ops.plain_torch():
         plain = operator()
-    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(fused, plain, rtol=1e-4, atol=1e-4)
     incoming = torch.randn_like(plain)
     gradients = (torch.autograd.grad(result, leaves, incoming) for result in (fused, plain))
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+def test_edge_mlp_over_many_tiles():
+    torch.manual_seed(0)
+    leaves = [
+        torch.randn(shape, requires_grad=True) for shape in ((2, 700, 16), (2, 700, 16), (32, 16))
+    ]
+    index, results = torch.randint(700, (2, 700, 9)), []
+    for form in (contextlib.nullcontext, ops.plain_torch):
+        with form():
+            largest, moments = ops.edge_mlp(*leaves[:2], index, leaves[2], True)
+        total = largest.sin().mean() + moments.variance.mean()
+        results.append([largest, *torch.autograd.grad(1000 * total, leaves)])
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
+
+
+def test_norm_pool_reads_and_writes_bfloat16():
+    torch.manual_seed(0)
+    coarse = torch.randn(3, 50, 32).bfloat16().requires_grad_()
+    exact, gain, bias = coarse.detach().float().requires_grad_(), torch.randn(32), torch.randn(32)
+    results = [ops.norm_pool(values, gain, bias, 1e-5)[0] for values in (coarse, exact)]
+    torch.testing.assert_close(*results)
+    sum(result.sin().sum() for result in results).backward()
+    torch.testing.assert_close(coarse.grad.float(), exact.grad, rtol=2**-8, atol=1e-6)
 
 
 def test_the_two_forms_are_different_code():

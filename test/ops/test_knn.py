@@ -32,3 +32,14 @@ def test_both_forms_find_the_nearest_far_from_the_origin(search, points, channel
 def test_more_neighbours_than_points_is_refused(search):
     with pytest.raises(ValueError, match=r"number of points \(4\), not 5"):
         search(torch.rand(1, 4, 3), 5)
+
+
+@pytest.mark.parametrize("form", [contextlib.nullcontext, ops.plain_torch])
+def test_queries_find_their_nearest_points(form):
+    torch.manual_seed(0)
+    points, queries = torch.randn(2, 40, 3) + 100, torch.randn(2, 90, 3) + 100
+    with form():
+        found = ops.knn_xyz(points, 1, queries)
+    assert torch.equal(
+        found[..., 0].long(), torch.cdist(queries.double(), points.double()).argmin(2)
+    )

@@ -17,7 +17,7 @@ from sensor_msgs.msg import PointCloud2
         ("k:=many", "k must be an integer from 5 to 64"),
         ("num_points:=-1", "num_points must be an integer from 256 to 65536"),
         ("backend:=gpu", "backend must be one of auto, cpu, cuda, tensorrt"),
-        ("model:=outdoor", "model must be one of indoor"),
+        ("model:=outdoor", "model must be one of dgcnn_"),
         ("input_topics:=['a b']", "input_topics must be a list of one topic name"),
         ("up:=[0, 1]", "up must be three numbers"),
         ("origin_height_m:=-0.5", "origin_height_m must be a number from 0 to 100"),

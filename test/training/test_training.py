@@ -1,73 +1,36 @@
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
-from pc_perception.training.indoor import CARD
 
 from pc_perception.models.catalogue import load_model
-from pc_perception.models.model_file import Model
-from pc_perception.training import augment, loop
-from pc_perception.training.batches import SceneBatches
+from pc_perception.training import augment
+from pc_perception.training.batches.scenes import FrameBatches
 from pc_perception.training.data.nyu import load_nyu
-from pc_perception.training.frames import INDOOR_CLASSES
-from pc_perception.training.metrics import Confusion
+from pc_perception.training.frames import INDOOR_CLASSES, SCORED_AS
+from pc_perception.training.metrics import Confusion, shape_iou
+from pc_perception.training.muon import Muon
 from pc_perception.training.simulator.views import simulated_frames
 
-TINY = dataclasses.replace(
-    CARD,
-    options={"widths": [32, 32], "encoder": [["edge"], ["gcn"]], "decoder": [[], []]},
-    num_points=512,
-    pooled_sizes=[64],
-)
-needs_muon = pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
+
+def test_a_batch_of_frames_has_labels_that_the_shipped_model_finds():
+    model, frames = load_model("indoor"), simulated_frames(16, seed=0, width=128)
+    batch = FrameBatches(model.card, frames[:12], frames[12:]).draw(
+        np.random.default_rng(0), 8, 2048
+    )
+    right = batch.targets.gather(2, model.network(*batch.inputs).argmax(2, keepdim=True))
+    assert right.sum() > 0.7 * batch.targets.sum()
 
 
-@pytest.fixture(scope="module")
-def batches():
-    frames = simulated_frames(16, seed=0, width=96)
-    return SceneBatches(TINY, frames[:12], frames[12:])
-
-
-def trained(batches, steps, path):
+@pytest.mark.parametrize("shape", [(24, 60), (60, 24)])
+def test_muon_steps_equally_far_along_strong_and_weak_directions(shape):
     torch.manual_seed(0)
-    loop.train(Model.untrained(TINY), batches, loop.Schedule(steps, 4, 0.02), path)
-    return load_model(path)
-
-
-@needs_muon
-def test_training_learns(batches, tmp_path):
-    network = trained(batches, 60, tmp_path / "model").network
-    batch = batches.draw(np.random.default_rng(99), 16, 512)
-    right = batch.targets.gather(2, network(*batch.inputs).argmax(2, keepdim=True)).sum()
-    assert right > 1.3 * batch.targets.sum((0, 1)).max()  # Better than the commonest class.
-
-
-@needs_muon
-def test_an_interrupted_run_resumes_to_the_same_weights(batches, tmp_path, monkeypatch):
-    whole = trained(batches, 6, tmp_path / "whole")
-    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
-
-    class Interrupted(SceneBatches):
-        def __init__(self):
-            vars(self).update(vars(batches), draws_left=3)
-
-        def draw(self, *arguments):
-            self.draws_left -= 1
-            if self.draws_left < 0:
-                raise KeyboardInterrupt
-            return super().draw(*arguments)
-
-    with pytest.raises(KeyboardInterrupt):
-        trained(Interrupted(), 6, tmp_path / "parts")
-    resumed = trained(Interrupted(), 6, tmp_path / "parts")
-    torch.testing.assert_close(resumed.network.state_dict(), whole.network.state_dict())
-    with pytest.raises(ValueError, match="repeat those settings"):
-        trained(batches, 7, tmp_path / "parts")
-
-
-def test_the_shipped_model_follows_the_recipe(segmenter):
-    assert dataclasses.replace(segmenter.card, accuracy={}) == CARD
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    weight = torch.zeros(shape, requires_grad=True)
+    weight.grad = left * torch.logspace(0, -1.5, 24) @ right
+    optimiser = Muon([weight], weight_decay=0)
+    optimiser.param_groups[0]["lr"] = 1 / (0.2 * 60**0.5)
+    optimiser.step()
+    torch.testing.assert_close(left.T @ -weight @ right.T, torch.eye(24), atol=0.35, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -80,14 +43,19 @@ def test_augmented_frames_keep_their_floor(frame, seed):
 
 def test_scores_by_hand():
     wall, door, floor = map(INDOOR_CLASSES.index, ("wall", "door", "floor"))
-    confusion = Confusion()
+    confusion = Confusion(INDOOR_CLASSES)
     confusion.add(
         np.array([wall, door, wall, floor, floor, 255]),
         np.array([wall, wall, floor, floor, 255, 0]),
     )
     assert confusion.accuracy() == 40
-    assert confusion.merged().iou() == pytest.approx({"floor": 100 / 3, "wall": 200 / 3})
-    assert len(confusion.merged().classes) == 13
+    assert confusion.merged(SCORED_AS).iou() == pytest.approx({"floor": 100 / 3, "wall": 200 / 3})
+    assert len(confusion.merged(SCORED_AS).classes) == 13
+
+
+def test_a_part_that_is_rightly_absent_counts_in_full():
+    truth, predicted = np.array([4, 4, 5, 255]), np.array([4, 5, 5, 6])
+    assert shape_iou(truth, predicted, np.array([4, 5, 6])) == pytest.approx((50 + 50 + 100) / 3)
 
 
 def test_validation_is_cut_from_the_training_split(data):

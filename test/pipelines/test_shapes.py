@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from tiny_models import random_model_file
+from user_data import solid
+
+import pc_perception as pp
+from pc_perception.geometry.rotation import shortest_turn
+from pc_perception.models.architectures import new_card
+from pc_perception.pipelines.shape_inputs import Shape
+
+
+@pytest.fixture
+def post():
+    return solid("post", np.random.default_rng(0), 3000).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    return pp.Classifier(random_model_file("dgcnn_classifier", tmp_path_factory.mktemp("m")))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_shortest_turn_is_a_rotation(seed):
+    start, other = (v / np.linalg.norm(v) for v in np.random.default_rng(seed).normal(size=(2, 3)))
+    for end in (other, start, -start):
+        rotation = shortest_turn(start, end)
+        np.testing.assert_allclose(rotation @ start, end, atol=1e-6)
+        assert np.linalg.det(rotation) == pytest.approx(1)
+        assert (np.trace(rotation) - 1) / 2 == pytest.approx(start @ end, abs=1e-5)
+
+
+@pytest.mark.parametrize("count", [60, 3000])
+@pytest.mark.parametrize(("name", "axis"), [("dgcnn_classifier", 1), ("gcn3d_classifier", 2)])
+def test_an_object_stands_along_the_models_up_and_fills_the_sphere(post, name, axis, count):
+    lying = np.vstack([post[:count, ::-1], np.float32([[40, 0, 0]])]) * 1000 + 7000
+    features = Shape.of(new_card(name, "ab"), lying, np.array([1.0, 0, 0]), 1024).features
+    assert len(np.unique(features, axis=0)) == 1024
+    assert np.linalg.norm(features, axis=1).max() == pytest.approx(1)
+    assert features.std(0).argmax() == axis
+    assert features.std(0).max() > 0.4  # The stray did not shrink it.
+
+
+def test_a_classifier_gives_a_name_and_scores(classifier, post):
+    result = classifier(pp.Cloud(post))
+    assert result.scores.shape == (40,)
+    assert result.scores.sum() == pytest.approx(1)
+    assert result.name == classifier.classes[result.scores.argmax()]
+    holed = np.insert(post, [5, 900], np.nan, axis=0)
+    np.testing.assert_array_equal(classifier(pp.Cloud(holed), up=(0, 0, 9.8)).scores, result.scores)
+    assert np.isfinite(classifier(pp.Cloud(np.ones((9, 3)))).scores).all()
+    with pytest.raises(ValueError, match="0 valid points"):
+        classifier(pp.Cloud(np.zeros((9, 3))))
+
+
+def test_a_model_of_another_task_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="for scene segmentation, which a classifier does not do"):
+        pp.Classifier("indoor")
+    with pytest.raises(ValueError, match="for classification, which a segmenter does not do"):
+        pp.Segmenter(random_model_file("gcn3d_classifier", tmp_path))
+
+
+@pytest.mark.parametrize("name", ["dgcnn_parts", "gcn3d_parts"])
+def test_parts_are_those_of_the_category(name, post, tmp_path, segmenter):
+    parts = pp.Segmenter(random_model_file(name, tmp_path), k=64, num_points=256)
+    cloud = pp.Cloud(np.vstack([post, [np.nan] * 3]))
+    result = parts(cloud, category="mug")
+    assert {parts.classes[label] for label in result.labels[:-1]} <= {"mug/handle", "mug/body"}
+    assert result.labels[-1] == pp.INVALID_LABEL
+    assert result.confidence[:-1].min() >= 0.5
+    with pytest.raises(ValueError, match="category must be one of airplane, bag"):
+        parts(cloud)
+    with pytest.raises(ValueError, match="category is for part models"):
+        segmenter(cloud, category="mug")
