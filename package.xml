@@ -21,6 +21,7 @@
        one whose package is too old (Numba, Pillow) or would shadow JetPack's (torch). -->
   <exec_depend>libgomp1</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-venv</exec_depend>
   <exec_depend>python3-yaml</exec_depend>

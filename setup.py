@@ -32,14 +32,15 @@ setup(
         "pypcd4>=1.2",
         "pyyaml",
         "safetensors>=0.4",
+        "scipy>=1.8",
         "torch>=2.3",
         "tqdm",
         "trimesh>=4.4",
     ],
     extras_require={
-        "test": ["onnxruntime", "pytest", "scipy"],
+        "test": ["onnxruntime", "pytest"],
         "lint": ["mypy", "ruff", "types-pyyaml", "types-tqdm"],
-        "benchmark": ["open3d-cpu", "scipy", "small-gicp"],
+        "benchmark": ["open3d-cpu", "small-gicp"],
     },
     entry_points={
         "console_scripts": [

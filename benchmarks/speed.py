@@ -11,10 +11,10 @@ import numpy as np
 import open3d
 import small_gicp
 from inputs import frames
-from timing import median_ms
 from usual_script import UsualScript
 
 import pc_perception as pp
+from pc_perception.bench.timing import median_ms
 from pc_perception.cloud.pointcloud2 import decode
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.ros.messages import LabelledClouds

@@ -10,13 +10,12 @@ tune_process()  # As `pc-perception train` does, before torch loads. The peer ga
 tune_for_training()
 
 import numpy as np
-import papers
 import torch
-from timing import median_ms
 
-from pc_perception.models import benchmark_classes
-from pc_perception.models.architectures import ARCHITECTURES, new_card
-from pc_perception.models.model_file import Model
+from pc_perception.bench import papers
+from pc_perception.bench.networks import untrained
+from pc_perception.bench.timing import median_ms
+from pc_perception.models.architectures import ARCHITECTURES
 from pc_perception.ops import quick_products
 from pc_perception.training.batches.batch import Batch
 from pc_perception.training.loop import new_optimisers, take_step
@@ -30,8 +29,8 @@ def surfaces(count: int, num_points: int, channels: int) -> torch.Tensor:
 
 
 def measure(name: str, clouds: int, scale: float) -> str:
-    card = new_card(name, benchmark_classes.BY_TASK[ARCHITECTURES[name].task])
-    num_points, network = int(card.num_points * scale), Model.untrained(card).network
+    model = untrained(name)
+    card, network, num_points = model.card, model.network, int(model.card.num_points * scale)
     inputs = [surfaces(clouds, num_points, len(card.features))]
     inputs += [torch.eye(16)[torch.arange(clouds) % 16]] if card.categories else []
     with torch.no_grad():

@@ -20,7 +20,10 @@ from pc_perception.settings import HELP, SHIPPED_MODELS
 
 _ARGUMENTS = {
     "input": "The PointCloud2 topic to label.",
-    **{name: HELP[name] for name in ("model", "k", "num_points", "backend", "category")},
+    **{
+        name: HELP[name]
+        for name in ("model", "k", "num_points", "backend", "precision", "category")
+    },
     "mode": "For a classifier: whole takes each cloud as one isolated object.",
     "params_file": "A YAML file of parameters; an argument that is given beats it.",
     "namespace": "The namespace of the node and its topics.",
@@ -94,7 +97,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         raise ValueError(f"params_file {params_file} does not exist")
 
     clock = {name: _boolean(name, given[name]) for name in given.keys() & {"use_sim_time"}}
-    texts = given.keys() & {"model", "backend", "category", "mode"}
+    texts = given.keys() & {"model", "backend", "precision", "category", "mode"}
     overrides: dict[str, Any] = {name: given[name] for name in texts}
     overrides |= {name: _integer(name, given[name]) for name in given.keys() & {"k", "num_points"}}
     if "input" in given:

@@ -6,9 +6,12 @@ from pathlib import Path
 
 DEFAULT_MODEL = "indoor"
 SHIPPED_MODELS = Path(__file__).parent / "models" / "weights"
+DDS_PROFILE = Path(__file__).parent / "ros" / "fastdds.xml"
+DDS_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 K_RANGE = (5, 64)
 NUM_POINTS_RANGE = (256, 65536)
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
+PRECISIONS = ("auto", "fp16", "fp32")
 
 HELP = {
     "model": "A shipped model's name, or the path of a model file.",
@@ -17,6 +20,7 @@ HELP = {
         *NUM_POINTS_RANGE
     ),
     "backend": "Where the network runs; auto takes tensorrt, else cuda, else cpu.",
+    "precision": "Of the network; auto takes fp16 on a GPU where that agrees with fp32.",
     "up": "Gravity's opposite in the cloud's frame; unset, found from a scene, z for an object.",
     "category": "The kind of object that the cloud shows; a part model needs it.",
 }

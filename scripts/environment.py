@@ -20,6 +20,7 @@ from vision_msgs_stand_in import build_vision_msgs
 
 ROOT = Path(__file__).resolve().parent.parent
 LOCK = ROOT / "requirements" / "lock.txt"
+_TENSORRT_BINDINGS = ("10.3.0", "11.4.0.106")
 _KEPT = re.compile(r"numpy|torch|tensorrt.*|setuptools")
 
 
@@ -80,6 +81,10 @@ def _set_up_development(venv: Path, has_ros: bool) -> None:
         wheels = ("-r", ROOT / "requirements/ros-wheels.txt")
         _run(venv / "bin/python", "-m", "pip", "install", "-q", "-c", LOCK, *wheels, *requirements)
         build_vision_msgs(venv)
+    if on_x86:  # For the test of the names that the code uses. Python 3.13 has no 10.3.
+        for version in _TENSORRT_BINDINGS:
+            bindings = (f"tensorrt-cu12-bindings=={version}", "-t", venv / "bindings" / version)
+            _run(venv / "bin/python", "-m", "pip", "install", "-q", *bindings, check=False)
     # An editable install leaves out what `ros2 launch` looks for, which enters no linked folder.
     shared = [ROOT / "package.xml", *ROOT.glob("launch/*.py"), *ROOT.glob("config/*")]
     for link, target in {

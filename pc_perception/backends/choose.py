@@ -1,34 +1,94 @@
-"""Pick a back end by name, or the best that works here."""
+"""Open a back end by name, or the best that works here, and check it against the CPU's."""
 
-import ctypes.util
+import functools
 import logging
+from collections.abc import Callable, Sequence
 
-import torch
+import numpy as np
 
+from pc_perception.backends.cpu import CpuBackend
+from pc_perception.backends.deployed import Deployed
+from pc_perception.backends.gpu import CudaBackend, TensorRTBackend
 from pc_perception.backends.interface import Backend, BackendError
-from pc_perception.backends.pytorch import TorchBackend
-from pc_perception.backends.tensorrt_run import TensorRTBackend
-from pc_perception.models.model_file import Model
+from pc_perception.backends.machine import driver_cuda_version
+from pc_perception.compute.arrays import Array
 
 _log = logging.getLogger(__name__)
+BACKENDS: dict[str, Callable[[Deployed], Backend]] = {
+    "tensorrt": TensorRTBackend,
+    "cuda": CudaBackend,
+    "cpu": CpuBackend,
+}
+# FP32 has nothing to fall back on, and a near tie between neighbours moves even its scores.
+_MOST_DISAGREEMENT = {"fp16": 0.02, "fp32": 0.1}
 
 
-def _has_gpu() -> bool:
-    """Also true of a GPU that this torch cannot use, so that its owner is told why it idles."""
-    return torch.cuda.is_available() or ctypes.util.find_library("cuda") is not None
-
-
-def open_backend(name: str, model: Model, num_points: int, k: int, batch: int = 1) -> Backend:
+def open_backend(
+    name: str,
+    precision: str,
+    deploy: Callable[[str], Deployed],
+    sample: Callable[[], Sequence[Array]],
+) -> Backend:
+    """`deploy` makes the network in a precision, and `sample` gives inputs to check a GPU on."""
+    reason = "as asked"
     if name == "auto":
-        for preferred in ("tensorrt", "cuda") if _has_gpu() else ():
+        has_driver = driver_cuda_version() is not None
+        reason = "since no GPU back end works" if has_driver else "since there is no NVIDIA driver"
+        for preferred in ("tensorrt", "cuda") if has_driver else ():
             try:
-                return open_backend(preferred, model, num_points, k, batch)
+                return _on_gpu(preferred, precision, deploy, sample, "the best that works here")
             except BackendError as error:
                 _log.warning("%s", error)
-        name = "cpu"
+    elif name != "cpu":
+        return _on_gpu(name, precision, deploy, sample, reason)
+    if precision == "fp16":
+        _log.warning("fp16 is for GPUs, so the CPU takes fp32")
+    _log.info("backend cpu in fp32, %s", reason)
+    return CpuBackend(deploy("fp32"))
+
+
+def _on_gpu(
+    name: str,
+    precision: str,
+    deploy: Callable[[str], Deployed],
+    sample: Callable[[], Sequence[Array]],
+    reason: str,
+) -> Backend:
     try:
-        if name == "tensorrt":
-            return TensorRTBackend(model, num_points, k, batch)
-        return TorchBackend(model, k, name)
-    except BackendError as error:
+        backend = checked(BACKENDS[name], precision, deploy, sample)
+    except RuntimeError as error:  # torch reports CUDA's faults so, and BackendError is one.
         raise BackendError(f"backend {name} cannot run: {error}") from error
+    _log.info("backend %s in %s, %s", name, backend.precision, reason)
+    return backend
+
+
+def checked(
+    kind: Callable[[Deployed], Backend],
+    precision: str,
+    deploy: Callable[[str], Deployed],
+    sample: Callable[[], Sequence[Array]],
+) -> Backend:
+    """Return a back end that agrees with the CPU's: in FP16 if that is allowed and does."""
+    inputs = functools.cache(sample)
+
+    def agreeing(own_precision: str) -> Backend:
+        backend = kind(deploy(own_precision))
+        gap = disagreement(backend(inputs()), CpuBackend(deploy("fp32"))(inputs()))
+        if not gap <= _MOST_DISAGREEMENT[own_precision]:
+            raise BackendError(f"its {own_precision} scores differ from the CPU's by {gap:.1%}")
+        return backend
+
+    if precision == "fp32":
+        return agreeing("fp32")
+    try:
+        return agreeing("fp16")
+    except BackendError as error:
+        problem = str(error)
+    backend = agreeing("fp32")
+    _log.warning("using fp32, since fp16 failed: %s", problem)
+    return backend
+
+
+def disagreement(scores: Array, expected: Array) -> float:
+    """The share of the score that lies on other classes, on average; NaN if any is NaN."""
+    return float(np.abs(scores - expected).sum(-1).mean() / 2)

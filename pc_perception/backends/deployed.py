@@ -1,27 +1,62 @@
 """A network as every back end runs it."""
 
 import copy
+import hashlib
+from pathlib import Path
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from pc_perception.models.model_file import Model
 from pc_perception.networks.layers import fold_norms, set_k
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Deployed(nn.Module):
-    """A frozen copy with its batch norms folded, which returns scores that sum to one."""
+    """A frozen copy for fixed sizes. It maps FP32 inputs to FP32 scores that sum to one.
 
-    def __init__(self, network: nn.Module, k: int) -> None:
+    In "fp16" its weights and features are halves, while distances and directions stay FP32.
+    """
+
+    def __init__(
+        self, model: Model, num_points: int, k: int, batch: int = 1, precision: str = "fp32"
+    ) -> None:
         super().__init__()
-        self.network = set_k(copy.deepcopy(network), k)
+        self.card, self.k, self.batch, self.precision = model.card, k, batch, precision
+        self.inputs = [
+            spec._replace(shape=(batch, *spec.shape))
+            for spec in self.card.input_specs(num_points, k)
+        ]
+        self.output_shape = (batch, *self.card.output_shape(num_points))
+        self.network = set_k(copy.deepcopy(model.network), k)
         self.eval()
         with torch.no_grad():
-            fold_norms(self.network)
+            self._prepare(torch.float16 if precision == "fp16" else torch.float32)
         self.requires_grad_(False)
+
+    def _prepare(self, dtype: torch.dtype) -> None:
+        fold_norms(self.network)
+        self.network.to(dtype)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):  # BLAS is faster when the transpose is contiguous.
                 layer.weight.data = layer.weight.T.contiguous().T
 
+    def _logits(self, *inputs: Tensor) -> Tensor:
+        return self.network(*inputs)
+
     def forward(self, *inputs: Tensor) -> Tensor:
         # torch's softmax is several times slower along a short last axis.
-        return self.network(*inputs).transpose(1, -1).softmax(1).transpose(1, -1)
+        return self._logits(*inputs).float().transpose(1, -1).softmax(1).transpose(1, -1)
+
+    def fingerprint(self) -> str:
+        """Differs whenever the exported graph could, and takes far less time than an export."""
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
+        digest = hashlib.sha256(safetensors.torch.save(tensors))
+        form = (type(self).__name__, self.card.architecture, self.card.options)
+        digest.update(repr((form, self.inputs, self.k, self.precision)).encode())
+        for folder in ("ops", "networks", "backends"):
+            for source in sorted((_PACKAGE / folder).glob("*.py")):
+                digest.update(source.read_bytes())
+        return digest.hexdigest()

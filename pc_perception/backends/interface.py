@@ -12,6 +12,7 @@ class BackendError(RuntimeError):
 
 class Backend(Protocol):
     name: str
+    precision: str
 
     def __call__(self, inputs: Sequence[Array]) -> Array:
-        """Map the inputs of `Card.input_specs` to scores, for up to the batch it was opened for."""
+        """Map the inputs of `Card.input_specs`, stacked for any number of clouds, to scores."""

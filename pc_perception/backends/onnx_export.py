@@ -8,7 +8,6 @@ from typing import Any
 import torch
 
 from pc_perception.backends.deployed import Deployed
-from pc_perception.models.model_file import Model
 from pc_perception.ops import plain_torch
 
 OUTPUT_NAME = "scores"
@@ -18,19 +17,17 @@ _CAN_CHOOSE = "dynamo" in inspect.signature(torch.onnx.export).parameters
 _TRACING: dict[str, Any] = {"dynamo": False} if _CAN_CHOOSE else {}
 
 
-def export_onnx(model: Model, num_points: int, k: int, batch: int = 1) -> bytes:
-    """Return an FP32 graph of fixed shapes."""
-    specs = model.card.input_specs(num_points, k)
-    example = tuple(
-        torch.zeros(batch, *spec.shape, dtype=getattr(torch, spec.dtype)) for spec in specs
-    )
+def export_onnx(network: Deployed) -> bytes:
+    """Return a graph of fixed shapes, with the network's precision written into it."""
+    specs = network.inputs
+    example = tuple(torch.zeros(spec.shape, dtype=getattr(torch, spec.dtype)) for spec in specs)
     file = io.BytesIO()
     with plain_torch(), warnings.catch_warnings():
         # Shapes are fixed on purpose, and only the tracing exporter writes opset 17 on all torches.
         warnings.simplefilter("ignore", torch.jit.TracerWarning)
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
-            Deployed(model.network, k),
+            network,
             example,
             file,  # type: ignore[arg-type]
             input_names=[spec.name for spec in specs],

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pc_perception as pp
-from pc_perception.cli.options import add_backend, add_command, add_model, add_up
+from pc_perception.cli.options import add_backend, add_command, add_model, add_up, pipeline_settings
 
 _SHOWN = 5
 
@@ -22,7 +22,7 @@ def add_to(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     cloud = pp.read(options.input)
-    classifier = pp.Classifier(options.model, options.k, options.num_points, options.backend)
+    classifier = pp.Classifier(*pipeline_settings(options))
     result = classifier(cloud, options.up)
     scores = dict(zip(classifier.classes, result.scores.tolist(), strict=True))
     if options.json:

@@ -2,41 +2,71 @@
 
 import argparse
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
 from pc_perception import settings
-from pc_perception.cli.options import add_command, add_model, refuse_to_overwrite
-from pc_perception.compute.files import atomically
+from pc_perception.cli.options import (
+    add_command,
+    add_model,
+    add_precision,
+    open_pipeline,
+    refuse_to_overwrite,
+)
+from pc_perception.compute.files import atomically, cache_folder
+
+_BATCH_RANGE = (1, 256)
 
 
 def add_to(commands: Any) -> None:
-    for name, summary in (
-        ("export", "Write a model's network as an ONNX graph."),
-        ("build", "Write a model's network as a TensorRT engine."),
-    ):
-        parser = add_command(commands, name, summary)
-        parser.add_argument("-o", "--output", type=Path, required=True, help="The file to write.")
+    export = add_command(commands, "export", "Write a model's network as an ONNX graph.")
+    export.add_argument("-o", "--output", type=Path, required=True, help="The file to write.")
+    export.set_defaults(run=_write, as_engine=False)
+    build = add_command(commands, "build", "Build a TensorRT engine ahead of a node's start.")
+    build.add_argument(
+        "-o", "--output", type=Path, help="A file to write it to, in place of the nodes' cache."
+    )
+    build.set_defaults(run=_build, as_engine=True, backend="tensorrt")
+    for parser in (export, build):
         add_model(parser, settings.DEFAULT_MODEL)
-        parser.set_defaults(run=_run, as_engine=name == "build")
+        add_precision(parser, "In a file, auto is fp32.")
+        parser.add_argument("--batch", type=int, help="Clouds that a file takes at once; unset, 1.")
 
 
-def _run(options: argparse.Namespace) -> None:
+def _build(options: argparse.Namespace) -> None:
+    logging.getLogger("pc_perception").setLevel(logging.INFO)
+    if options.output:
+        _write(options)
+        return
+    if options.batch is not None:
+        raise ValueError("--batch is for --output; the nodes choose their own")
+    pipeline = open_pipeline(options)
+    _report(options, cache_folder(), pipeline.num_points, pipeline.k, pipeline.precision)
+
+
+def _write(options: argparse.Namespace) -> None:
+    from pc_perception.backends.deployed import Deployed
     from pc_perception.backends.onnx_export import export_onnx
     from pc_perception.backends.tensorrt_build import build_engine
     from pc_perception.models.catalogue import load_model
 
     refuse_to_overwrite(options.output, Path(options.model).expanduser())
+    batch = 1 if options.batch is None else options.batch
+    settings.check_range("batch", batch, _BATCH_RANGE)
     model = load_model(options.model)
-    num_points, k = model.card.sizes(options.num_points, options.k)
-    graph = export_onnx(model, num_points, k)
+    sizes = model.card.sizes(options.num_points, options.k)
+    precision = options.precision.replace("auto", "fp32")
+    graph = export_onnx(Deployed(model, *sizes, batch, precision))
     with atomically(options.output) as draft:
-        size = draft.write_bytes(build_engine(graph) if options.as_engine else graph)
-    if options.json:
-        print(
-            json.dumps(
-                {"output": str(options.output), "bytes": size, "num_points": num_points, "k": k}
-            )
-        )
-    else:
-        print(f"wrote {options.output} ({size / 1e6:.1f} MB) for N = {num_points} and K = {k}")
+        draft.write_bytes(build_engine(graph).engine if options.as_engine else graph)
+    _report(options, options.output, *sizes, precision)
+
+
+def _report(
+    options: argparse.Namespace, output: Path, num_points: int, k: int, precision: str
+) -> None:
+    report = {"output": str(output), "num_points": num_points, "k": k, "precision": precision}
+    kind = "engine" if options.as_engine else "graph"
+    text = f"the {precision} {kind} for N = {num_points} and K = {k} is in {output}"
+    print(json.dumps(report) if options.json else text)

@@ -5,9 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-import pc_perception as pp
 from pc_perception import settings
-from pc_perception.cli.options import add_backend, add_command, add_model, add_up
+from pc_perception.cli.options import add_backend, add_command, add_model, add_up, open_pipeline
 
 _TITLES = {
     "accuracy": "accuracy",
@@ -44,8 +43,6 @@ def overall_figures(figures: dict[str, Any]) -> str:
 
 def _run(options: argparse.Namespace) -> None:
     from pc_perception.geometry.rotation import unit_up
-    from pc_perception.models.card import CLASSIFICATION
-    from pc_perception.models.catalogue import load_card
     from pc_perception.models.model_file import record_accuracy
     from pc_perception.training.confusion_picture import draw_confusion
     from pc_perception.training.data.layouts import open_data
@@ -55,9 +52,8 @@ def _run(options: argparse.Namespace) -> None:
     path = Path(options.model).expanduser()
     if options.record and not path.is_file():
         raise ValueError("--record needs the path of a model file")
-    pipeline = pp.Classifier if load_card(options.model).task == CLASSIFICATION else pp.Segmenter
     data = open_data(options.data, options.split)
-    model = pipeline(options.model, options.k, options.num_points, options.backend)
+    model = open_pipeline(options)
     up = None if options.up is None else unit_up(options.up)
     result = evaluate(model, data, up, not options.no_colour)
 

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import pc_perception as pp
 from pc_perception import settings
 
 
@@ -29,6 +30,26 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend", default="auto", choices=settings.BACKENDS, help=settings.HELP["backend"]
     )
+    add_precision(parser)
+
+
+def add_precision(parser: argparse.ArgumentParser, remark: str = "") -> None:
+    summary = f"{settings.HELP['precision']} {remark}"
+    parser.add_argument("--precision", default="auto", choices=settings.PRECISIONS, help=summary)
+
+
+def open_pipeline(options: argparse.Namespace) -> Any:
+    """The pipeline that the model's task needs."""
+    from pc_perception.models.card import CLASSIFICATION
+    from pc_perception.models.catalogue import load_card
+
+    kind = pp.Classifier if load_card(options.model).task == CLASSIFICATION else pp.Segmenter
+    return kind(*pipeline_settings(options))
+
+
+def pipeline_settings(options: argparse.Namespace) -> tuple[Any, ...]:
+    """The first arguments of every pipeline."""
+    return options.model, options.k, options.num_points, options.backend, options.precision
 
 
 def add_up(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,7 @@ from pc_perception.cli.options import (
     add_command,
     add_model,
     add_up,
+    pipeline_settings,
     refuse_to_overwrite,
 )
 
@@ -47,7 +48,7 @@ def _run(options: argparse.Namespace) -> None:
         settings.check_choice("an output's ending", output.suffix.lower(), _OUTPUT_SUFFIXES)
         refuse_to_overwrite(output, options.input)
     cloud = pp.read(options.input)
-    segmenter = pp.Segmenter(options.model, options.k, options.num_points, options.backend)
+    segmenter = pp.Segmenter(*pipeline_settings(options))
     result = segmenter(cloud, options.up, options.floor, category=options.category)
 
     palette = segmenter.card.palette

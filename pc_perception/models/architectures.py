@@ -12,6 +12,7 @@ from pc_perception.models.card import CLASSIFICATION, MOST_CLASSES, PARTS, ROOMS
 from pc_perception.networks.dgcnn import DgcnnClassifier, DgcnnParts, DgcnnRooms
 from pc_perception.networks.gcn3d import Gcn3dClassifier, Gcn3dParts
 from pc_perception.networks.layers import set_k
+from pc_perception.networks.object_net import ObjectNet
 from pc_perception.networks.scene_unet import SceneUNet
 
 SCENE_FEATURES = (
@@ -33,6 +34,17 @@ SCENE_FEATURES = (
     "contrast",
 )
 _XYZ = ("x", "y", "z")
+OBJECT_FEATURES = (
+    *_XYZ,
+    "normal_z",
+    "rise",
+    "radius",
+    "width",
+    "tallness",
+    "has_floor",
+    "height",
+    "base",
+)
 _IN_UNIT_SPHERE = "centred on its mean and scaled into the unit sphere"
 _INPUTS = {
     SCENES: (
@@ -56,6 +68,7 @@ class Architecture(NamedTuple):
     k: int
     options: dict[str, Any]
     pooled_sizes: tuple[int, ...] = ()
+    inputs: tuple[Sequence[str], str] | None = None  # features and normalisation, if not its task's
 
 
 _UNET = {
@@ -63,7 +76,12 @@ _UNET = {
     "encoder": [["edge"], ["edge", "gcn"], ["edge", "gcn", "edge"], ["gcn", "edge"]],
     "decoder": [["edge"], ["gcn"], ["edge"], []],
 }
+_OBJECT_NET = {"widths": [48, 112, 208], "blocks": [["edge"], ["gcn", "edge"], ["edge", "edge"]]}
+_OBJECT_INPUTS = (OBJECT_FEATURES, f"{_IN_UNIT_SPHERE}, with its size and height in metres")
 ARCHITECTURES = {
+    "object_net": Architecture(
+        ObjectNet, CLASSIFICATION, "z", 256, 12, _OBJECT_NET, inputs=_OBJECT_INPUTS
+    ),
     "scene_unet": Architecture(SceneUNet, SCENES, "z", 4096, 16, _UNET, (1024, 256, 64)),
     "dgcnn_classifier": Architecture(
         DgcnnClassifier, CLASSIFICATION, "y", 1024, 20, {"dynamic": True}
@@ -103,7 +121,7 @@ def new_card(
     settings.check_range("supports", chosen.get("supports", 1), (1, 16))
     if not isinstance(chosen.get("dynamic", True), bool):
         raise ValueError(f"dynamic must be true or false, not {chosen['dynamic']!r}")
-    features, normalisation = _INPUTS[usual.task]
+    features, normalisation = usual.inputs or _INPUTS[usual.task]
     return Card(
         architecture=name,
         options=chosen,

@@ -13,6 +13,7 @@ ROOMS = "room_segmentation"
 PARTS = "part_segmentation"
 CLASSIFICATION = "classification"
 
+UNKNOWN = "unknown"  # The class of objects that are none of the others.
 MOST_CLASSES = 255  # A label is one byte, and the last value marks an invalid point.
 
 # Below this, neighbourhoods are too small for a steady normal.

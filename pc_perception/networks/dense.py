@@ -49,7 +49,7 @@ class Dense(nn.Module):
             self.linear, self.norm = fuse_linear_bn_eval(self.linear, self.norm), nn.Identity()
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.norm(self.linear(features))
+        return self.norm(self.linear(features.to(self.linear.weight.dtype)))
 
     def joined(self, shared: Tensor, features: Tensor) -> Tensor:
         """Apply the layer to each point's features with its cloud's `shared` vector in front."""

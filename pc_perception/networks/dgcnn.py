@@ -43,7 +43,8 @@ class EdgeBlock(nn.Module):
     def forward(self, features: Tensor, index: Tensor) -> Tensor:
         def parts(weight: Tensor) -> tuple[Tensor, Tensor]:
             on_difference, on_centre = weight.split(features.shape[2], 1)
-            return features @ on_difference.T, features @ (on_centre - on_difference).T
+            own = features.to(weight.dtype)
+            return own @ on_difference.T, own @ (on_centre - on_difference).T
 
         def one_layer(weight: Tensor, measure: bool) -> tuple[Tensor, ops.Moments | None]:
             edges = (*parts(weight), index)
@@ -121,7 +122,7 @@ class _TransformNet(nn.Module):
         x = _global_maximum(self.embedding, self.block(xyz, ops.knn_xyz(xyz, k)))
         for layer in self.hidden:
             x = _leaky(layer(x))
-        return xyz @ self.matrix(x).view(-1, 3, 3)
+        return xyz @ self.matrix(x).view(-1, 3, 3).to(xyz.dtype)
 
 
 class DgcnnParts(PointNetwork):

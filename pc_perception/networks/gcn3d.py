@@ -76,7 +76,7 @@ class Gcn3dParts(PointNetwork):
         """Map (batch, points, 3) and one-hot (batch, categories) to (batch, points, classes)."""
         outputs = self.encoder(xyz, self.k)
         on_fine, on_middle, on_coarse, on_cloud = self.join.weight.split(self.joined_widths, 1)
-        shared = torch.cat([outputs[4].amax(1), category], 1)
+        shared = torch.cat([outputs[4].amax(1), category.to(on_cloud.dtype)], 1)
         bias = nn.functional.linear(shared, on_cloud, self.join.bias).unsqueeze(1)
         with ops.coarse_products():
             x = torch.cat(outputs[:2], 2) @ on_fine.T
@@ -84,6 +84,6 @@ class Gcn3dParts(PointNetwork):
             levels = torch.cat(outputs[2:4], 2) @ on_middle.T, outputs[4] @ on_coarse.T + bias
         for level in levels:
             nearest = ops.knn_xyz(xyz[:, : level.shape[1]], 1, xyz)
-            x += ops.graph_max_pool(level.to(xyz.dtype), nearest).to(x.dtype)
+            x += ops.graph_max_pool(level.to(on_fine.dtype), nearest).to(x.dtype)
         with ops.coarse_products():
             return self.head(self.hidden(x.relu_()).relu_())

@@ -1,6 +1,7 @@
 """Graph layers on (batch, points, channels) tensors."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -114,3 +115,18 @@ class Residual(nn.Module):
             kept = nn.functional.dropout(change.new_ones(len(change), 1, 1), self.skip_rate)
             return torch.addcmul(features, change, kept)
         return features + change
+
+
+class _Stage(nn.ModuleList):
+    def forward(self, features: Tensor, graph: Graph) -> Tensor:
+        for block in self:
+            features = block(features, graph)
+        return features
+
+
+def stages(blocks: Sequence[Sequence[str]], widths: Sequence[int]) -> nn.ModuleList:
+    """Residual blocks in a row for each level, named "edge" or "gcn"."""
+    return nn.ModuleList(
+        _Stage(Residual(name, width, skip_rate=0.06 * level) for name in names)
+        for level, (names, width) in enumerate(zip(blocks, widths, strict=True))
+    )

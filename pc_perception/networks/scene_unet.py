@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pc_perception import ops
 from pc_perception.networks.dense import Dense
-from pc_perception.networks.layers import Graph, Residual
+from pc_perception.networks.layers import Graph, stages
 
 
 class SceneUNet(nn.Module):
@@ -29,11 +29,11 @@ class SceneUNet(nn.Module):
         super().__init__()
         steps = list(itertools.pairwise(widths))
         self.stem = Dense(features, widths[0])
-        self.encoder = _stages(encoder, widths)
+        self.encoder = stages(encoder, widths)
         self.down = nn.ModuleList(Dense(fine, coarse) for fine, coarse in steps)
         self.context = nn.Linear(widths[-1], widths[-1])
         self.up = nn.ModuleList(Dense(coarse, fine) for fine, coarse in steps)
-        self.decoder = _stages(decoder, widths)
+        self.decoder = stages(decoder, widths)
         self.head = nn.Linear(widths[0], classes)
 
     def forward(self, features: Tensor, *pyramid: Tensor) -> Tensor:
@@ -61,17 +61,3 @@ class SceneUNet(nn.Module):
                 x = skips[level] + ops.graph_max_pool(self.up[level](x.relu()), parents[level])
             x = self.decoder[level](x, graphs[level])
         return self.head(x.relu())
-
-
-class _Stage(nn.ModuleList):
-    def forward(self, features: Tensor, graph: Graph) -> Tensor:
-        for block in self:
-            features = block(features, graph)
-        return features
-
-
-def _stages(blocks: Sequence[Sequence[str]], widths: Sequence[int]) -> nn.ModuleList:
-    return nn.ModuleList(
-        _Stage(Residual(name, width, skip_rate=0.06 * level) for name in names)
-        for level, (names, width) in enumerate(zip(blocks, widths, strict=True))
-    )

@@ -5,6 +5,7 @@ from torch import Tensor
 from pc_perception.ops.dispatch import is_fused
 from pc_perception.ops.edge_max import SUM, edge_max
 from pc_perception.ops.graph_pool import gather, graph_max_pool
+from pc_perception.ops.tiles import in_tiles
 
 
 def edge_conv(
@@ -24,4 +25,8 @@ def edge_conv(
     offsets, weights = position
     if is_fused(neighbour_part):
         return edge_max(SUM, neighbour_part, index, offsets, weights).add_(centre_part)
-    return centre_part + (gather(neighbour_part, index) + offsets @ weights).amax(2)
+
+    def largest(own_index: Tensor, own_offsets: Tensor) -> Tensor:
+        return (gather(neighbour_part, own_index) + own_offsets.to(weights.dtype) @ weights).amax(2)
+
+    return centre_part + in_tiles(largest, index.shape[2] * weights.shape[1], index, offsets)

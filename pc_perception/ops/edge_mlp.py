@@ -20,6 +20,7 @@ from pc_perception.ops.edge_max import MAX_NEIGHBOURS
 from pc_perception.ops.edge_moments import check_edges
 from pc_perception.ops.graph_pool import batch_rows, gather
 from pc_perception.ops.moments import Moments
+from pc_perception.ops.tiles import in_tiles
 
 LEAK = 0.2  # The slope of DGCNN's LeakyReLU.
 
@@ -35,16 +36,28 @@ def edge_mlp(
     the moments of what the maximum is taken over.
     """
     fits = not any(size % LANES for size in weight.shape) and index.shape[2] <= MAX_NEIGHBOURS
-    if not (is_fused(neighbour_part) and fits):
-        hidden = gather(neighbour_part, index) + centre_part.unsqueeze(2)
-        edges = torch.nn.functional.leaky_relu(hidden, LEAK) @ weight.T
-        return edges.amax(2), Moments.of(edges) if measure else None
+    if not (is_fused(neighbour_part) and is_fused(weight) and fits):
+        return _plain(neighbour_part, centre_part, index, weight, measure)
     check_edges(neighbour_part, centre_part, index)
     rows = batch_rows(index.int(), neighbour_part.shape[1])
     flat = (part.flatten(0, 1).contiguous() for part in (neighbour_part, centre_part, rows))
     largest, sums = _EdgeMlp.apply(*flat, weight)
     moments = Moments.from_sums(sums, index.numel()) if measure else None
     return largest.view(*index.shape[:2], -1), moments
+
+
+def _plain(
+    neighbour_part: Tensor, centre_part: Tensor, index: Tensor, weight: Tensor, measure: bool
+) -> tuple[Tensor, Moments | None]:
+    def edges(own_index: Tensor, centres: Tensor) -> Tensor:
+        hidden = gather(neighbour_part, own_index) + centres.unsqueeze(2)
+        return torch.nn.functional.leaky_relu(hidden.to(weight.dtype), LEAK) @ weight.T
+
+    if measure:
+        values = edges(index, centre_part)
+        return values.amax(2), Moments.of(values)
+    size = index.shape[2] * max(weight.shape)
+    return in_tiles(lambda *tile: edges(*tile).amax(2), size, index, centre_part), None
 
 
 def _tiles(

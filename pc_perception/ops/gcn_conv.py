@@ -6,6 +6,7 @@ from torch import Tensor
 from pc_perception.ops.dispatch import is_fused
 from pc_perception.ops.edge_max import GATE, edge_max
 from pc_perception.ops.graph_pool import gather
+from pc_perception.ops.tiles import in_tiles
 
 
 def gcn_conv(
@@ -16,20 +17,27 @@ def gcn_conv(
     `support_part` is (batch, points, supports * channels), `centre_part` (batch, points, channels),
     `directions` (batch, points, k, 3) and `kernel` (3, supports * channels), both of unit length.
     """
+
+    def largest(own_index: Tensor, own_directions: Tensor) -> Tensor:
+        cosines = own_directions.to(kernel.dtype) @ kernel
+        return (cosines.relu() * gather(support_part, own_index)).amax(2)
+
     if is_fused(support_part):
         strongest = edge_max(GATE, support_part, index, directions, kernel)
     else:
-        strongest = ((directions @ kernel).relu() * gather(support_part, index)).amax(2)
+        strongest = in_tiles(largest, index.shape[2] * kernel.shape[1], index, directions)
     return centre_part + _sum_supports(strongest, centre_part.shape[2])
 
 
 def gcn_surface(directions: Tensor, kernel: Tensor, channels: int) -> Tensor:
     """The first layer has no features: the sum over supports of max_j relu(cos(d_ij, kernel))."""
-    if is_fused(directions):
+    if is_fused(kernel):
         one_row = directions.new_ones(len(directions), 1, kernel.shape[1])
         index = torch.zeros(directions.shape[:3], dtype=torch.int32)
         return _sum_supports(edge_max(GATE, one_row, index, directions, kernel), channels)
-    return _sum_supports((directions @ kernel).amax(2).relu(), channels)
+    size = directions.shape[2] * kernel.shape[1]
+    strongest = in_tiles(lambda own: (own.to(kernel.dtype) @ kernel).amax(2), size, directions)
+    return _sum_supports(strongest.relu(), channels)
 
 
 def _sum_supports(strongest: Tensor, channels: int) -> Tensor:

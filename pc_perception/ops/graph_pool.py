@@ -5,6 +5,7 @@ from torch import Tensor
 
 from pc_perception.ops.dispatch import is_fused
 from pc_perception.ops.edge_max import VALUE, edge_max
+from pc_perception.ops.tiles import in_tiles
 
 
 def batch_rows(index: Tensor, sources: int) -> Tensor:
@@ -28,4 +29,6 @@ def graph_max_pool(values: Tensor, index: Tensor) -> Tensor:
     """
     if is_fused(values):
         return edge_max(VALUE, values, index)
-    return gather(values, index).amax(2)
+    return in_tiles(
+        lambda own: gather(values, own).amax(2), index.shape[2] * values.shape[2], index
+    )

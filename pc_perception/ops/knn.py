@@ -11,6 +11,8 @@ from pc_perception.compute.simd import LANES, any_less, load, splat
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.shortlist import insert, new_shortlist
 from pc_perception.ops.dispatch import arrays, is_fused
+from pc_perception.ops.precision import at_least_fp32
+from pc_perception.ops.tiles import in_tiles
 
 _TILE_FLOATS = 2**18  # A tile of distances that stays in the cache.
 
@@ -55,9 +57,13 @@ def _centred(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _knn_plain(points: Tensor, k: int, queries: Tensor) -> Tensor:
-    centred, half_norms, middle = _centred(points)
-    distances = half_norms.transpose(1, 2) - (queries.detach() - middle) @ centred.transpose(1, 2)
-    return distances.topk(k, largest=False).indices.int()
+    centred, half_norms, middle = _centred(at_least_fp32(points))
+
+    def nearest(own: Tensor) -> Tensor:
+        distances = half_norms.transpose(1, 2) - own @ centred.transpose(1, 2)
+        return distances.topk(k, largest=False).indices.int()
+
+    return in_tiles(nearest, points.shape[1], queries.detach().to(middle.dtype) - middle)
 
 
 def _check(points: Tensor, k: int) -> None:

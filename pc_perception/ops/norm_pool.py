@@ -13,6 +13,7 @@ from pc_perception.compute.simd import LANES, load, maximum, splat, store, where
 from pc_perception.ops.dispatch import arrays, is_fused
 from pc_perception.ops.edge_mlp import LEAK
 from pc_perception.ops.moments import Moments
+from pc_perception.ops.precision import at_least_fp32
 
 
 def norm_pool(values: Tensor, gain: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, Moments]:
@@ -32,7 +33,7 @@ def norm_pool(values: Tensor, gain: Tensor, bias: Tensor, eps: float) -> tuple[T
 
 
 def max_and_mean(values: Tensor) -> Tensor:
-    return torch.cat([values.amax(1), values.mean(1)], 1)
+    return torch.cat([values.amax(1), at_least_fp32(values).mean(1).to(values.dtype)], 1)
 
 
 def _storage(values: Tensor) -> Array:

@@ -1,4 +1,4 @@
-"""Quicker matrix products for training."""
+"""Where numbers may have fewer digits, and where they may not."""
 
 import contextlib
 from collections.abc import Iterator
@@ -30,3 +30,8 @@ def coarse_products() -> contextlib.AbstractContextManager[object]:
     if _quick.get() and _HAS_BFLOAT16:
         return torch.autocast("cpu", torch.bfloat16, cache_enabled=False)
     return contextlib.nullcontext()
+
+
+def at_least_fp32(values: torch.Tensor) -> torch.Tensor:
+    """For distances and long sums, which half precision would spoil or overflow."""
+    return values.float() if values.dtype.itemsize < 4 else values

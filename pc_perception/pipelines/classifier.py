@@ -7,8 +7,9 @@ import numpy.typing as npt
 from pc_perception.cloud.cloud import Cloud
 from pc_perception.geometry.rotation import AXES, unit_up
 from pc_perception.models.card import CLASSIFICATION
+from pc_perception.pipelines.practice import practice_cloud
 from pc_perception.pipelines.results import Classification
-from pc_perception.pipelines.runner import Runner, check_cloud, practice_cloud
+from pc_perception.pipelines.runner import Runner, check_cloud, check_floor
 from pc_perception.pipelines.shape_inputs import Shape
 
 _FEWEST_POINTS = 4  # Fewer have no shape.
@@ -25,16 +26,27 @@ class Classifier(Runner):
         k: int | None = None,
         num_points: int | None = None,
         backend: str = "auto",
+        precision: str = "auto",
     ) -> None:
-        super().__init__(model, k, num_points, backend)
+        super().__init__(model, k, num_points, backend, precision)
 
-    def __call__(self, cloud: Cloud, up: npt.ArrayLike | None = None) -> Classification:
-        """`up` is gravity's opposite in the cloud's frame. None takes z."""
+    def __call__(
+        self, cloud: Cloud, up: npt.ArrayLike | None = None, floor_m: float | None = None
+    ) -> Classification:
+        """Name the object.
+
+        Args:
+            up: gravity's opposite in the cloud's frame; None takes z.
+            floor_m: the floor's height along `up` from the origin, which helps `objects`.
+        """
+        check_floor(floor_m)
         check_cloud(cloud)
         upward = AXES["z"] if up is None else unit_up(up)
         if cloud.num_valid < _FEWEST_POINTS:
             raise ValueError(f"the cloud has {cloud.num_valid} valid points, too few to classify")
-        shape = Shape.of(self.card, cloud.local()[0][cloud.valid], upward, self.num_points)
+        xyz, shift = cloud.local()
+        floor_m = None if floor_m is None else floor_m - float(shift @ upward)
+        shape = Shape.of(self.card, xyz[cloud.valid], upward, self.num_points, floor_m)
         scores = self.run_one([shape.features])
         return Classification(self.classes[scores.argmax()], scores)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from pc_perception.cloud.cloud import INVALID_LABEL, Cloud
 from pc_perception.compute.arrays import Array
+from pc_perception.compute.stopwatch import lap
 from pc_perception.geometry.carry import carry_to_points
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.surface import Surface
@@ -32,6 +33,7 @@ def label_room(runner: Runner, cloud: Cloud, up: Array | None) -> Segmentation:
             labels[rows], confidence[rows] = carry_to_points(
                 room.xyz[rows], room.rgb[rows], sample, surface, column.colours, *found
             )
+            lap("carry back")
             outline.append([part[:kept].copy() for part in (sample.xyz + sample.centre, *found)])
 
     xyz, *found_in_outline = map(np.concatenate, zip(*outline, strict=True))

@@ -1,17 +1,19 @@
 """What every pipeline starts from: a model, its sizes and a back end."""
 
+import functools
+import math
 import os
 from collections.abc import Sequence
 
-import numpy as np
-
 from pc_perception import settings
 from pc_perception.backends.choose import open_backend
+from pc_perception.backends.deployed import Deployed
 from pc_perception.cloud.cloud import Cloud
-from pc_perception.cloud.fields import coordinates_and_colours
 from pc_perception.compute.arrays import Array
+from pc_perception.compute.stopwatch import lap
 from pc_perception.models.card import ROOMS
 from pc_perception.models.catalogue import load_model
+from pc_perception.pipelines.practice import practice_inputs
 
 COLUMNS_AT_ONCE = 4
 
@@ -22,9 +24,16 @@ class Runner:
     _tasks: Sequence[str]
 
     def __init__(
-        self, model: str | os.PathLike[str], k: int | None, num_points: int | None, backend: str
+        self,
+        model: str | os.PathLike[str],
+        k: int | None,
+        num_points: int | None,
+        backend: str,
+        precision: str,
+        batch: int = 1,
     ) -> None:
         settings.check_choice("backend", backend, settings.BACKENDS)
+        settings.check_choice("precision", precision, settings.PRECISIONS)
         loaded = load_model(model)
         self.card = loaded.card
         if self.card.task not in self._tasks:
@@ -34,9 +43,20 @@ class Runner:
             )
         self.classes = tuple(self.card.classes)
         self.num_points, self.k = self.card.sizes(num_points, k)
-        batch = COLUMNS_AT_ONCE if self.card.task == ROOMS else 1
-        self.run_batch = open_backend(backend, loaded, self.num_points, self.k, batch)
-        self.backend = self.run_batch.name
+        batch = COLUMNS_AT_ONCE if self.card.task == ROOMS else batch
+        self._backend = open_backend(
+            backend,
+            precision,
+            functools.partial(Deployed, loaded, self.num_points, self.k, batch),
+            functools.partial(practice_inputs, self.card, self.num_points, self.k),
+        )
+        self.backend, self.precision = self._backend.name, self._backend.precision
+
+    def run_batch(self, inputs: Sequence[Array]) -> Array:
+        lap("network's inputs")
+        scores = self._backend(inputs)
+        lap("network")
+        return scores
 
     def run_one(self, inputs: Sequence[Array]) -> Array:
         """Map the inputs that `Card.input_specs` lists to one cloud's scores."""
@@ -48,9 +68,6 @@ def check_cloud(cloud: object) -> None:
         raise TypeError(f"expected a Cloud, not {type(cloud).__name__}; wrap it: Cloud(xyz)")
 
 
-def practice_cloud() -> Cloud:
-    """As from a message: enough points for the threads, and fields that lie apart."""
-    records = np.zeros((1, 100_000), [(name, np.float32) for name in (*"xyz", "rgb")])
-    records["x"], records["y"], records["rgb"] = np.random.default_rng(0).random((3, records.size))
-    records["z"] = 2
-    return Cloud(*coordinates_and_colours(records))
+def check_floor(floor_m: float | None) -> None:
+    if floor_m is not None and not math.isfinite(floor_m):
+        raise ValueError(f"floor_m must be a finite height in metres, not {floor_m}")

@@ -1,15 +1,19 @@
 """From a cloud's samples to the scene network's inputs. Training and inference both use this."""
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 
+from pc_perception.cloud.cloud import Cloud
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import kernel
+from pc_perception.compute.stopwatch import lap
 from pc_perception.geometry.colours import voxel_colours
 from pc_perception.geometry.floor import level_axes
+from pc_perception.geometry.ground import GroundTracker
 from pc_perception.geometry.neighbours import nearest_neighbours
-from pc_perception.geometry.sampling import VoxelSample
+from pc_perception.geometry.sampling import VoxelSample, sample_voxels
 from pc_perception.geometry.surface import Surface
 from pc_perception.models.architectures import SCENE_FEATURES
 from pc_perception.models.card import Card
@@ -18,6 +22,47 @@ _FIRST_COLOUR_FEATURE = SCENE_FEATURES.index("has_colour")
 _LARGEST_RADIUS_M = 100
 _FINEST_REACH_M = 0.1  # Offsets are in units of this, doubled at each level.
 _LONGEST_OFFSET = 6.0  # In those units: a lone point's far neighbours must not swamp the rest.
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A cloud that is ready for the network."""
+
+    xyz: Array  # (points, 3) float32, as `Cloud.local` gives them
+    sample: VoxelSample
+    surface: Surface
+    origin: Array  # of the cloud's frame, among the samples
+    up: Array
+    floor_m: float
+    colours: Array | None
+    inputs: list[Array]
+
+    @classmethod
+    def of(
+        cls,
+        card: Card,
+        cloud: Cloud,
+        num_points: int,
+        k: int,
+        up: Array | None,
+        floor_m: float | None,
+        tracker: GroundTracker,
+    ) -> "Scene":
+        xyz, shift = cloud.local()
+        sample = sample_voxels(xyz, num_points)
+        check_scale(sample)
+        colours = sample_colours(cloud.rgb, sample)
+        lap("sample")
+        surface = Surface.of(sample.xyz, k)
+        lap("normals")
+        origin = -(shift + sample.centre)
+        up, seen_floor_m = tracker.update(surface, origin, up)
+        floor_m = seen_floor_m if floor_m is None else floor_m
+        axes = scene_axes(sample, surface, up)
+        lap("up and floor")
+        level_m = floor_m + origin @ up
+        inputs = network_inputs(card, sample, surface, axes, level_m, colours, num_points)
+        return cls(xyz, sample, surface, origin, up, floor_m, colours, inputs)
 
 
 def check_scale(sample: VoxelSample) -> None:

@@ -12,9 +12,10 @@ from pc_perception.geometry.ground import GroundTracker
 from pc_perception.geometry.rotation import AXES, unit_up
 from pc_perception.models.card import PARTS, ROOMS, SCENES
 from pc_perception.pipelines.parts import label_parts
+from pc_perception.pipelines.practice import practice_cloud
 from pc_perception.pipelines.results import LabelledPoints, Segmentation
 from pc_perception.pipelines.rooms import label_room
-from pc_perception.pipelines.runner import Runner, check_cloud, practice_cloud
+from pc_perception.pipelines.runner import Runner, check_cloud, check_floor
 from pc_perception.pipelines.scenes import label_scene
 
 
@@ -26,6 +27,7 @@ class Segmenter(Runner):
         k: neighbours of each sampled point; None follows `num_points`.
         num_points: points that the network sees; None takes the model's own number.
         backend: "auto", "cpu", "cuda" or "tensorrt".
+        precision: "auto", "fp16" or "fp32".
     """
 
     _tasks = (SCENES, ROOMS, PARTS)
@@ -36,8 +38,9 @@ class Segmenter(Runner):
         k: int | None = None,
         num_points: int | None = None,
         backend: str = "auto",
+        precision: str = "auto",
     ) -> None:
-        super().__init__(model, k, num_points, backend)
+        super().__init__(model, k, num_points, backend, precision)
 
     def __call__(
         self,
@@ -59,8 +62,7 @@ class Segmenter(Runner):
         check_cloud(cloud)
         self.check_category(category)
         upward = None if up is None else unit_up(up)
-        if floor_m is not None and not np.isfinite(floor_m):
-            raise ValueError(f"floor_m must be a finite height in metres, not {floor_m}")
+        check_floor(floor_m)
         if not cloud.num_valid:
             return _unlabelled(cloud)
         if category is not None:

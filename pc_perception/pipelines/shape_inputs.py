@@ -8,6 +8,8 @@ from pc_perception.compute.arrays import Array
 from pc_perception.geometry.fill import filled
 from pc_perception.geometry.rotation import AXES, shortest_turn
 from pc_perception.geometry.sampling import sample_voxels
+from pc_perception.geometry.surface import Surface
+from pc_perception.models.architectures import OBJECT_FEATURES
 from pc_perception.models.card import Card
 
 _BODY_SHARE = 0.98
@@ -16,12 +18,16 @@ _STRAY_REACH = 2.0  # A stray lies this many times farther out than that share o
 
 @dataclass(frozen=True)
 class Shape:
-    features: Array  # (N, 3) float32: upright in the model's axes, in the unit sphere
+    features: (
+        Array  # (N, features) float32. First xyz: upright in the model's axes, in the unit sphere
+    )
     xyz: Array  # (N, 3) float32: the same points where they were; fillers come last
 
     @classmethod
-    def of(cls, card: Card, xyz: Array, up: Array, num_points: int) -> "Shape":
-        """`xyz` is (points, 3) float32, all valid, in any unit."""
+    def of(
+        cls, card: Card, xyz: Array, up: Array, num_points: int, floor_m: float | None = None
+    ) -> "Shape":
+        """`xyz` is (points, 3) float32, all valid, and `floor_m` a height along `up` among them."""
         columns = np.ascontiguousarray(xyz.T)
         middle = np.partition(columns, len(xyz) // 2, axis=1)[:, len(xyz) // 2]
         distances = np.linalg.norm(columns - middle[:, None], axis=0)
@@ -34,7 +40,25 @@ class Shape:
 
         upright = (points - points.mean(0)) @ shortest_turn(up, AXES[card.up_axis]).T
         radius = np.sqrt(np.einsum("ij,ij->i", upright, upright).max())
-        return cls(upright / max(radius, np.float32(1e-6)), points * reach + middle)
+        features, points = upright / max(radius, np.float32(1e-6)), points * reach + middle
+        if tuple(card.features) == OBJECT_FEATURES:
+            heights_m = None if floor_m is None else points @ up - floor_m
+            features = _with_measures(features, float(radius * reach), heights_m)
+        return cls(features, points)
+
+
+def _with_measures(xyz: Array, radius_m: float, heights_m: Array | None) -> Array:
+    x, y, z = xyz.T * radius_m
+    features = np.zeros((len(xyz), len(OBJECT_FEATURES)), np.float32)
+    features[:, :3] = xyz
+    features[:, 3] = np.abs(Surface.of(xyz, 9).normals[:, 2]) - 0.5
+    features[:, 4] = np.minimum(z - z.min(), 3)
+    sizes_m = np.array([radius_m, np.sqrt((x * x + y * y).max()), np.ptp(z)])
+    features[:, 5:8] = np.log(np.clip(sizes_m, 0.01, 10) / 0.4)
+    if heights_m is not None:
+        heights_m = np.clip(heights_m, -0.2, 3)
+        features[:, 8], features[:, 9], features[:, 10] = 1, heights_m, heights_m.min()
+    return features
 
 
 def one_hot(card: Card, category: str) -> Array:

@@ -72,7 +72,11 @@ class CloudNode(Node, abc.ABC):
             f"loading {given['model']}; the first start on a machine compiles for a minute or so"
         )
         pipeline = self.load(
-            given["model"], given["k"] or None, given["num_points"] or None, given["backend"]
+            given["model"],
+            given["k"] or None,
+            given["num_points"] or None,
+            given["backend"],
+            given["precision"],
         )
         pipeline.warm_up()
         self.loaded = True

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +66,13 @@ def _size(name: str, limits: tuple[int, int]) -> Parameter:
     )
 
 
+def _choice(name: str, choices: Sequence[str]) -> Parameter:
+    """The first is the default."""
+    return Parameter(
+        choices[0], settings.HELP[name], f"one of {', '.join(choices)}", choices.__contains__
+    )
+
+
 _SHARED = {
     "input_topics": Parameter(
         ["points"], "The PointCloud2 topic to label.", "a list of one topic name", _is_one_topic
@@ -78,12 +85,8 @@ _SHARED = {
     ),
     "k": _size("k", settings.K_RANGE),
     "num_points": _size("num_points", settings.NUM_POINTS_RANGE),
-    "backend": Parameter(
-        "auto",
-        settings.HELP["backend"],
-        f"one of {', '.join(settings.BACKENDS)}",
-        lambda name: name in settings.BACKENDS,
-    ),
+    "backend": _choice("backend", settings.BACKENDS),
+    "precision": _choice("precision", settings.PRECISIONS),
     "up": Parameter(
         [0.0, 0.0, 0.0], settings.HELP["up"], "three numbers, all 0 for unset", _is_vector
     ),

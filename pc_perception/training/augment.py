@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pc_perception.cloud.camera import Camera
 from pc_perception.cloud.cloud import Cloud
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.floor import cross
@@ -26,14 +25,7 @@ def cropped(frame: Frame, random: np.random.Generator, smallest: float) -> Frame
     shares = np.minimum(random.uniform(smallest, 1) * random.uniform(0.85, 1.2, 2), 1)
     width, height = int(old.width * shares[0]), int(old.height * shares[1])
     left, top = random.integers((old.width - width + 1, old.height - height + 1)).tolist()
-    window = np.s_[top : top + height, left : left + width]
-    return replace(
-        frame,
-        camera=Camera(width, height, old.fx, old.fy, old.cx - left, old.cy - top),
-        depth_m=frame.depth_m[window].copy(),
-        rgb=frame.rgb[window].copy(),
-        labels=frame.labels[window].copy(),
-    )
+    return frame.window(slice(top, top + height), slice(left, left + width))
 
 
 def pasted(frame: Frame, donor: Frame, label: int, random: np.random.Generator) -> Frame:

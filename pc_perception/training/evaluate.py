@@ -74,7 +74,7 @@ def _as_asked(load: Callable[[], Example], up: Array | None, colour: bool) -> Ex
 
 def _predict(model: Classifier | Segmenter, example: Example, category: str | None) -> Array:
     if isinstance(model, Classifier):
-        return np.array([model(example.cloud, example.up).scores.argmax()])
+        return np.array([model(example.cloud, example.up, example.floor_m).scores.argmax()])
     return model(example.cloud, example.up, category=category).labels
 
 

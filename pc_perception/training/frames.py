@@ -1,6 +1,6 @@
 """A labelled depth frame, real or simulated, and the classes of the `indoor` model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pc_perception.cloud.camera import Camera
 from pc_perception.cloud.cloud import Cloud
@@ -36,6 +36,19 @@ class Frame:
     labels: Array  # (height, width) uint8 into INDOOR_CLASSES, INVALID_LABEL for none
     up: Array  # (3,) in optical axes
     camera_height_m: float
+    pieces: Array | None = None  # (height, width): a number for each object or surface, -1 for none
 
     def cloud(self, colour: bool = True) -> Cloud:
         return Cloud(self.camera.unproject(self.depth_m), self.rgb if colour else None)
+
+    def window(self, rows: slice, columns: slice) -> "Frame":
+        depth_m, old = self.depth_m[rows, columns].copy(), self.camera
+        centre = old.cx - columns.start, old.cy - rows.start
+        return replace(
+            self,
+            camera=Camera(depth_m.shape[1], len(depth_m), old.fx, old.fy, *centre),
+            depth_m=depth_m,
+            rgb=self.rgb[rows, columns].copy(),
+            labels=self.labels[rows, columns].copy(),
+            pieces=None if self.pieces is None else self.pieces[rows, columns].copy(),
+        )

@@ -16,9 +16,11 @@ from pc_perception.compute.arrays import Array
 from pc_perception.models.card import ROOMS, SCENES, Card
 from pc_perception.models.model_file import Model
 from pc_perception.training.batches.batch import Batches
+from pc_perception.training.batches.objects import ObjectBatches
 from pc_perception.training.batches.rooms import RoomBatches
 from pc_perception.training.batches.scenes import CloudBatches, FrameBatches
 from pc_perception.training.batches.shapes import ShapeBatches
+from pc_perception.training.calibrate import calibrate
 from pc_perception.training.data.examples import DataSet, Example, refuse
 from pc_perception.training.data.layouts import open_data
 from pc_perception.training.first_model import first_model
@@ -51,7 +53,9 @@ def train_model(folder: Path, recipe: Recipe, output: Path, up: Array | None = N
                 *(card.architecture, data.description, len(card.classes), team.size, team.device),
             )
         train(Model(card, model.network), batches, schedule, output, team)
-        return not team.rank
+    if data.shapes and not team.rank:
+        calibrate(output, open_data(folder, "validation"))
+    return not team.rank
 
 
 def _run_name(card: Card, recipe: Recipe, schedule: Schedule, data_digest: str) -> str:
@@ -71,6 +75,12 @@ def _load_batches(
             digest.update(frame.labels.tobytes())
         simulated = simulated_frames(recipe.simulated_frames, recipe.seed)
         return FrameBatches(card, data.frames, simulated), digest.hexdigest()
+
+    if data.shapes:
+        labels = [int(load().labels) for load in data.examples.values()]
+        digest.update(bytes(labels))
+        cuts = list(zip(data.frames, labels, strict=True))
+        return ObjectBatches(card, cuts, data.shapes), digest.hexdigest()
 
     def read_all(keep: Callable[[Card, Example], Any]) -> list[Any]:
         kept, problems = [], []

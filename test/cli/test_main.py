@@ -70,3 +70,40 @@ def test_build(tensorrt, tmp_path):
     engine = (tmp_path / "indoor.engine").read_bytes()
     assert engine[1:4] == b"trt"
     assert len(engine) > 1e6
+
+
+def test_export_takes_a_batch_and_half_precision(tmp_path):
+    command = f"export --num-points 256 --batch 3 --precision fp16 -o {tmp_path}/a.onnx"
+    assert main(command.split()) == 0
+    graph = onnx.load(tmp_path / "a.onnx").graph
+    assert graph.output[0].type.tensor_type.shape.dim[0].dim_value == 3
+    assert onnx.TensorProto.FLOAT16 in {weight.data_type for weight in graph.initializer}
+
+
+def test_bench_prints_each_stage_and_the_peer(room, capsys):
+    command = "bench room.pcd --backend cpu --repeats 1 --num-points 256 --networks gcn3d_parts"
+    assert main(command.split()) == 0
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if "|" in line]
+    cells = {row[0][2:]: row[1:] for row in rows}
+    assert {"decode", "sample", "network", "carry back", "whole"} < set(cells)
+    assert cells["gcn3d_parts"][0] == "256, 12, fp32"
+
+
+def test_doctor_gives_a_fix_for_each_problem_and_no_other(tmp_path, monkeypatch, capsys):
+    def findings(**environment):
+        for name, value in environment.items():
+            monkeypatch.setenv(name, str(value))
+        assert main(["doctor", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    (tmp_path / "a file").touch()
+    sick = findings(
+        XDG_CACHE_HOME=tmp_path / "a file",
+        FASTRTPS_DEFAULT_PROFILES_FILE=tmp_path / "absent.xml",
+        RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+    )
+    assert {"ROS", "GPU", "driver", "TensorRT", "DDS"} < set(sick)
+    assert "XDG_CACHE_HOME" in sick["cache"]["fix"]
+    assert "does not exist" in sick["DDS profile"]["fix"]
+    well = findings(XDG_CACHE_HOME=tmp_path, FASTRTPS_DEFAULT_PROFILES_FILE=tmp_path / "a file")
+    assert well["cache"]["fix"] == well["DDS profile"]["fix"] == ""

@@ -31,6 +31,4 @@ def test_deploying_changes_no_score(model, network_inputs, sign):
     inputs = [torch.from_numpy(array[None]) for array in network_inputs]
     with torch.no_grad():
         expected = model.network(*inputs).softmax(2)
-        torch.testing.assert_close(
-            Deployed(model.network, 12)(*inputs), expected, rtol=0, atol=1e-4
-        )
+        torch.testing.assert_close(Deployed(model, 2048, 12)(*inputs), expected, rtol=0, atol=1e-4)

@@ -50,7 +50,8 @@ class ShapeBatches:
         xyz = example.cloud.xyz[rows] @ change.T.astype(np.float32)
         shape = Shape.of(card, xyz, up, count)
         size, shift = np.exp(random.uniform(-0.15, 0.15)), random.uniform(-0.1, 0.1, 3)
-        features = (shape.features * size + shift).astype(np.float32)
+        features = shape.features
+        features[:, :3] = features[:, :3] * size + shift
         if card.task != PARTS:
             return [features, self._targets[example.labels]]
         labels = example.labels[rows[nearest_neighbours(xyz, 1, shape.xyz)[:, 0]]]

@@ -16,6 +16,7 @@ class Example:
     cloud: Cloud
     labels: Array  # uint8: one for each point, 255 for none; or of shape (), the object's class
     up: Array | None = None
+    floor_m: float | None = None
 
     def thinned(self, most: int) -> "Example":
         """Keep at most this many points, all valid."""
@@ -46,6 +47,7 @@ class DataSet:
     colours: Mapping[str, Sequence[int]] = field(default_factory=dict)
     scored_as: Mapping[str, str] = field(default_factory=dict)  # classes that a benchmark merges
     frames: Sequence[Frame] = ()  # the same examples as depth images, which allow more changes
+    shapes: Mapping[str, Array] = field(default_factory=dict)  # by class, to simulate views of
 
     def check_task(self, task: str) -> None:
         if task == CLASSIFICATION != self.task:

@@ -14,8 +14,9 @@ from pc_perception.models import benchmark_classes
 from pc_perception.models.card import CLASSIFICATION, PARTS, ROOMS, SCENES
 from pc_perception.training.data.examples import DataSet, Example
 from pc_perception.training.data.folders import open_folder
-from pc_perception.training.data.nyu import load_nyu
+from pc_perception.training.data.nyu import cut_objects, load_nyu
 from pc_perception.training.frames import INDOOR_CLASSES, INDOOR_COLOURS, SCORED_AS, Frame
+from pc_perception.training.object_classes import OBJECT_CLASSES, object_label
 
 _VALIDATION_STEP = 25  # Every such shape of a training split is held out.
 
@@ -28,6 +29,8 @@ def open_data(folder: Path, split: str) -> DataSet:
     try:
         if (folder / "dataset.json").is_file() and (folder / "depth").is_dir():
             return _nyu(folder, split)
+        if (folder / "nyuv2/dataset.json").is_file() and (folder / "modelnet40").is_dir():
+            return _objects(folder, split)
         if (folder / "train.npz").is_file():
             return _shapes(folder, split)
     except KeyError as error:
@@ -61,6 +64,29 @@ def _nyu(folder: Path, split: str) -> DataSet:
 
 def _frame(frame: Frame) -> Example:
     return Example(frame.cloud(), frame.labels.ravel())  # No up: a robot would not be told it.
+
+
+def _objects(folder: Path, split: str) -> DataSet:
+    fewest_pixels = 250 if split == "train" else 500
+    cuts = list(cut_objects(folder / "nyuv2", split, fewest_pixels))
+    arrays = _arrays(folder / "modelnet40/train.npz")
+    names = arrays["classes"].tolist()
+    return DataSet(
+        f"NYU Depth V2, {len(cuts)} objects cut from {split} frames",
+        CLASSIFICATION,
+        OBJECT_CLASSES,
+        {
+            f"{name} {row}": functools.partial(_cut, cut, name)
+            for row, (cut, name) in enumerate(cuts)
+        },
+        frames=[cut for cut, _ in cuts],
+        shapes={name: arrays["points"][arrays["label"] == n] for n, name in enumerate(names)},
+    )
+
+
+def _cut(frame: Frame, name: str) -> Example:
+    label = np.array(object_label(name), np.uint8)
+    return Example(frame.cloud(), label, frame.up, -frame.camera_height_m)
 
 
 def _shapes(folder: Path, split: str) -> DataSet:

@@ -1,6 +1,6 @@
 # pc-perception train modelnet40 --recipe dgcnn_modelnet40 --output dgcnn_modelnet40.safetensors
 architecture: dgcnn_classifier
-steps: 24000
+steps: 10000
 batch_size: 32
 learning_rate: 0.003
 turned_share: 0  # The benchmark's shapes are aligned.

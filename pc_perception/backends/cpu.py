@@ -1,0 +1,24 @@
+"""torch on the CPU, with the fused kernels."""
+
+from collections.abc import Sequence
+
+import torch
+
+from pc_perception.backends.deployed import Deployed
+from pc_perception.compute.arrays import Array
+
+_CACHED_POINTS = 4096  # Few enough for a layer's output to stay in the processor's cache.
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def __init__(self, network: Deployed) -> None:
+        self._network, self.precision = network, network.precision
+
+    def __call__(self, inputs: Sequence[Array]) -> Array:
+        run = max(_CACHED_POINTS // inputs[0].shape[1], 1)
+        with torch.inference_mode():
+            parts = (torch.from_numpy(array).split(run) for array in inputs)
+            scores = [self._network(*tensors) for tensors in zip(*parts, strict=True)]
+            return torch.cat(scores).contiguous().numpy()

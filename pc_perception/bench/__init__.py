@@ -1,0 +1,1 @@
+"""What `pc-perception bench` measures, on whatever device is present."""

@@ -1,0 +1,117 @@
+"""`pc-perception doctor`."""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pc_perception import settings
+from pc_perception.cli.options import add_command
+from pc_perception.compute.files import cache_folder
+
+_MIB = 1 << 20
+_ROS_PACKAGES = ("vision_msgs", "sensor_msgs", "launch_ros")
+_RECEIVE_BUFFER = Path("/proc/sys/net/core/rmem_max")
+
+
+class Finding(NamedTuple):
+    subject: str
+    state: str
+    fix: str = ""  # Empty where all is well.
+
+
+def add_to(commands: Any) -> None:
+    parser = add_command(commands, "doctor", "Check ROS, the GPU, the cache and DDS's settings.")
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    findings = [_ros(), *_gpu(), _cache(), *_dds()]
+    if options.json:
+        print(json.dumps({own.subject: {"state": own.state, "fix": own.fix} for own in findings}))
+        return
+    for subject, state, fix in findings:
+        print(f"{'!!' if fix else 'ok'}  {subject:<16}{state}")
+        if fix:
+            indent = " " * 20
+            print(
+                textwrap.fill(fix, 100, initial_indent=indent + "fix: ", subsequent_indent=indent)
+            )
+
+
+def _ros() -> Finding:
+    if not importlib.util.find_spec("rclpy"):
+        return Finding("ROS", "not found", "for the nodes, source /opt/ros/DISTRO/setup.bash")
+    distro = os.environ.get("ROS_DISTRO")
+    missing = [name for name in _ROS_PACKAGES if not importlib.util.find_spec(name)]
+    packages = " ".join(f"ros-{distro or 'DISTRO'}-{name.replace('_', '-')}" for name in missing)
+    state = (distro or "rclpy") + f", without {', '.join(missing)}" * bool(missing)
+    return Finding("ROS", state, packages and f"sudo apt install {packages}")
+
+
+def _gpu() -> Iterator[Finding]:
+    from pc_perception.backends import machine
+    from pc_perception.backends.interface import BackendError
+    from pc_perception.backends.tensorrt_build import tensorrt_version
+
+    cuda, jetson = machine.driver_cuda_version(), machine.jetson_release()
+    state = (f"for CUDA {cuda}" if cuda else "none") + f", Jetson Linux {jetson}" * bool(jetson)
+    yield Finding("driver", state, "" if cuda else "only a machine with an NVIDIA GPU needs one")
+    for subject, describe in (("GPU", machine.gpu_name), ("TensorRT", tensorrt_version)):
+        try:
+            yield Finding(subject, describe())
+        except BackendError as error:
+            yield Finding(subject, "not usable", str(error))
+
+
+def _cache() -> Finding:
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        fix = "set XDG_CACHE_HOME to a writable folder, or every start builds its engine again"
+        return Finding("cache", f"{folder} is not writable: {error.strerror}", fix)
+    sizes = [path.stat().st_size for path in folder.glob("*.engine")]
+    free = shutil.disk_usage(folder).free
+    state = f"{folder}: {len(sizes)} engines, {sum(sizes) // _MIB} MiB; {free // _MIB} MiB free"
+    return Finding("cache", state, "free some space there" * (free < 200 * _MIB))
+
+
+def _dds() -> Iterator[Finding]:
+    setting = os.environ.get
+    middleware = setting("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
+    state = f"{middleware}, domain {setting('ROS_DOMAIN_ID') or 0}"
+    reach = setting("ROS_AUTOMATIC_DISCOVERY_RANGE")
+    if setting("ROS_LOCALHOST_ONLY") == "1" or reach in ("LOCALHOST", "OFF"):
+        fix = "to reach other hosts, unset ROS_LOCALHOST_ONLY and ROS_AUTOMATIC_DISCOVERY_RANGE"
+        yield Finding("DDS", f"{state}, this host only", fix)
+    else:
+        yield Finding("DDS", state)
+    if "fastrtps" in middleware:
+        yield _fast_dds_profile()
+        free = shutil.disk_usage("/dev/shm").free // _MIB if Path("/dev/shm").is_dir() else 0
+        fix = "each program needs 32 MiB of /dev/shm; in Docker, run with --ipc=host"
+        yield Finding("shared memory", f"{free} MiB free", fix * (free < 100))
+    if _RECEIVE_BUFFER.is_file():  # A container may not show it.
+        size = int(_RECEIVE_BUFFER.read_text())
+        fix = "for clouds from another host, sudo sysctl -w net.core.rmem_max=16777216"
+        yield Finding("UDP buffer", f"at most {size >> 10} KiB", fix * (size < 16 * _MIB))
+
+
+def _fast_dds_profile() -> Finding:
+    for variable in settings.DDS_PROFILE_VARIABLES:
+        if (path := os.environ.get(variable)) is not None:
+            fix = f"that file does not exist; correct or unset {variable}"
+            return Finding("DDS profile", path, fix * (not os.path.isfile(path)))
+    fix = (
+        "a driver that publishes best effort loses most large clouds; before starting one, "
+        f"export {settings.DDS_PROFILE_VARIABLES[0]}={settings.DDS_PROFILE}"
+    )
+    return Finding("DDS profile", "the nodes use their own, and other programs none", fix)
