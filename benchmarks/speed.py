@@ -17,21 +17,22 @@ import pc_perception as pp
 from pc_perception.bench.timing import median_ms
 from pc_perception.cloud.pointcloud2 import decode
 from pc_perception.geometry.sampling import sample_voxels
-from pc_perception.ros.messages import LabelledClouds
+from pc_perception.pipelines.placing import Mounting, View
+from pc_perception.pipelines.stream import Choices, Stream
+from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.simulated_camera import camera_message
 
 
 def whole_frame(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:
-    message, tracker = camera_message(cloud), pp.GroundTracker()
-    build = LabelledClouds(segmenter.card.palette)
+    message, stream = camera_message(cloud), Stream(segmenter, Mounting(), Choices())
+    outputs = Outputs(stream)
     told = segmenter(cloud)
     size_m = sample_voxels(cloud.xyz, segmenter.num_points).voxel_size_m
     usual = UsualScript(size_m, told.up, told.floor_m)
 
     def ours() -> Any:
-        decoded = pp.Cloud.from_msg(message)
-        result = segmenter(decoded, tracker=tracker)
-        return build(message.header, decoded.shape, result)
+        answer = stream.answer([View(pp.Cloud.from_msg(message))])
+        return outputs.message("labeled", answer, message.header)
 
     ours_ms, usual_ms = median_ms(ours, lambda: usual(message))
     tracemalloc.start()

@@ -13,7 +13,7 @@ import torch
 from scipy.spatial import cKDTree
 from sensor_msgs.msg import PointCloud2, PointField
 
-from pc_perception.cloud.fields import LABELLED_POINT, pack_colours
+from pc_perception.cloud.fields import pack_colours
 from pc_perception.cloud.pointcloud2 import describe
 from pc_perception.geometry.floor import level_axes
 from pc_perception.geometry.surface import Surface
@@ -21,6 +21,9 @@ from pc_perception.models.catalogue import load_model
 from pc_perception.ops import plain_torch
 from pc_perception.pipelines.scene_inputs import network_inputs
 
+LABELLED_POINT = np.dtype(
+    [*((name, "f4") for name in (*"xyz", "rgb")), ("label", "u4"), ("confidence", "f4")]
+)
 _RECORD = np.dtype([("x", "f4"), ("y", "f4"), ("z", "f4"), ("rgb", "u4")])
 
 

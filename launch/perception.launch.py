@@ -16,19 +16,21 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
-from pc_perception.settings import HELP, SHIPPED_MODELS
+from pc_perception.settings import FRAMES, HELP, SHIPPED_MODELS
 
+_OF_THE_MODEL = ("model", "k", "num_points", "category")
+_TEXTS = ("model", "category", "backend", "precision", "mode", "part_model", *FRAMES[:3])
 _ARGUMENTS = {
-    "input": "The PointCloud2 topic to label.",
-    **{
-        name: HELP[name]
-        for name in ("model", "k", "num_points", "backend", "precision", "category")
-    },
-    "mode": "For a classifier: whole takes each cloud as one isolated object.",
+    "input": "The PointCloud2 topic to label, or several with commas between.",
+    "sensor": "A preset of config/sensors: realsense, zed, orbbec, gazebo or lidar.",
+    "bag": "A bag to play in a loop, in place of a sensor.",
+    **{name: HELP[name] for name in (*_TEXTS, "k", "num_points")},
+    "classifier": "A classifier, such as objects, to run beside a segmentation model.",
     "params_file": "A YAML file of parameters; an argument that is given beats it.",
-    "namespace": "The namespace of the node and its topics.",
+    "namespace": "The namespace of the nodes and their topics.",
     "use_sim_time": "true to follow /clock.",
-    "rviz": "true to show the labelled cloud in rviz2.",
+    "autostart": "false to wait for a lifecycle manager.",
+    "rviz": "true to show the results in rviz2.",
 }
 
 
@@ -53,9 +55,9 @@ def _parameter_sets(section: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield from _parameter_sets(value)
 
 
-def _merged(params_file: Path, overrides: dict[str, Any]) -> dict[str, Any]:
+def _merged(params_file: Path | None, overrides: dict[str, Any]) -> dict[str, Any]:
     """ROS lets a file's later section beat the command line, so every section gets the values."""
-    sections = yaml.safe_load(params_file.read_bytes()) or {}
+    sections = (params_file and yaml.safe_load(params_file.read_bytes())) or {}
     if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
         raise ValueError(f"params_file {params_file} must start with `/**:` and `ros__parameters:`")
     if overrides:
@@ -89,40 +91,86 @@ def _end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown
     return Shutdown()
 
 
+def _overrides(given: dict[str, str]) -> dict[str, Any]:
+    overrides: dict[str, Any] = {name: given[name] for name in given.keys() & set(_TEXTS)}
+    overrides |= {name: _integer(name, given[name]) for name in given.keys() & {"k", "num_points"}}
+    overrides |= {"use_sim_time": True} if "bag" in given else {}
+    overrides |= {
+        name: _boolean(name, given[name]) for name in given.keys() & {"use_sim_time", "autostart"}
+    }
+    if "input" in given:
+        overrides["input_topics"] = [
+            topic.strip(" '\"") for topic in given["input"].strip("[]").split(",")
+        ]
+    return overrides
+
+
+def _preset(config: Path, sensor: str | None) -> list[str]:
+    presets = {path.stem: str(path) for path in sorted(config.glob("sensors/*.yaml"))}
+    if sensor and sensor not in presets:
+        raise ValueError(f"sensor must be one of {', '.join(presets)}, not {sensor!r}")
+    return [presets[sensor]] if sensor else []
+
+
+def _settings_by_node(given: dict[str, str], params_file: Path | None) -> dict[str, dict[str, Any]]:
+    overrides = _overrides(given)
+    sections = _merged(params_file, overrides)
+    models = [str(own["model"]) for own in _parameter_sets(sections) if "model" in own]
+    only_classifiers = (
+        all(map(_is_classifier, models)) if models else bool(given.keys() & {"mode", "part_model"})
+    )
+    if "classifier" not in given:
+        if "part_model" in given and not only_classifiers:
+            raise ValueError(
+                "part_model needs a classifier: give model:=objects or classifier:=objects"
+            )
+        return {"classification" if only_classifiers else "segmentation": sections}
+    shared = {name: value for name, value in overrides.items() if name not in _OF_THE_MODEL}
+    beside = _merged(params_file, shared | {"model": given["classifier"]})
+    return {"segmentation": sections, "classification": beside}
+
+
 def _nodes(context: LaunchContext) -> list[Node]:
     given = {name: text for name in _ARGUMENTS if (text := context.launch_configurations[name])}
     config = Path(get_package_share_directory("pc_perception")) / "config"
-    params_file = Path(given.get("params_file", config / "segmentation.yaml")).expanduser()
-    if not params_file.is_file():
-        raise ValueError(f"params_file {params_file} does not exist")
-
-    clock = {name: _boolean(name, given[name]) for name in given.keys() & {"use_sim_time"}}
-    texts = given.keys() & {"model", "backend", "precision", "category", "mode"}
-    overrides: dict[str, Any] = {name: given[name] for name in texts}
-    overrides |= {name: _integer(name, given[name]) for name in given.keys() & {"k", "num_points"}}
-    if "input" in given:
-        overrides["input_topics"] = [given["input"]]
-
-    sections = _merged(params_file, overrides | clock)
-    models = [str(own["model"]) for own in _parameter_sets(sections) if "model" in own]
-    name = "classification" if models and all(map(_is_classifier, models)) else "segmentation"
-
+    paths = {name: Path(given[name]).expanduser() for name in given.keys() & {"params_file", "bag"}}
+    for name, path in paths.items():
+        if not path.exists():
+            raise ValueError(f"{name} {path} does not exist")
+    preset, settings = (
+        _preset(config, given.get("sensor")),
+        _settings_by_node(given, paths.get("params_file")),
+    )
     shared = {"package": "pc_perception", "namespace": given.get("namespace"), "output": "screen"}
     nodes = [
         Node(
             executable=f"{name}_node",
             name=name,
-            parameters=[_as_file(sections)],
+            parameters=[*preset, *([_as_file(sections)] if sections else [])],
             on_exit=_end_with_the_node,
             **shared,
         )
+        for name, sections in settings.items()
     ]
-    if _boolean("rviz", given.get("rviz", "false")):
-        if name == "classification":
-            raise ValueError("rviz shows labelled clouds, and a classifier publishes none")
-        layout = str(config / "perception.rviz")
+    if "bag" in given:
+        named = (own for sections in settings.values() for own in _parameter_sets(sections))
+        has_input = (
+            any("input_topics" in own for own in named) or given.get("sensor", "lidar") != "lidar"
+        )
+        arguments = [str(paths["bag"]), *([] if has_input else ["--as", "points"])]
         nodes.append(
-            Node(executable="cloud_viewer", arguments=[layout], parameters=[clock], **shared)
+            Node(executable="bag_player", arguments=arguments, on_exit=_end_with_the_node, **shared)
+        )
+    if _boolean("rviz", given.get("rviz", "false")):
+        clock = {name: value for name, value in _overrides(given).items() if name == "use_sim_time"}
+        arguments = [str(config / "perception.rviz"), *settings]
+        nodes.append(
+            Node(
+                executable="cloud_viewer",
+                arguments=arguments,
+                parameters=[*preset, clock],
+                **shared,
+            )
         )
     return nodes
 

@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from pc_perception.cloud.cloud import INVALID_LABEL, Cloud
     from pc_perception.cloud.files import read
     from pc_perception.geometry.ground import GroundTracker
+    from pc_perception.objects.tracking import ObjectTracker
     from pc_perception.pipelines.classifier import Classifier
-    from pc_perception.pipelines.results import Classification, Segmentation
+    from pc_perception.pipelines.detector import Detector
+    from pc_perception.pipelines.results import Classification, Detection, Segmentation
     from pc_perception.pipelines.segmenter import Segmenter
 
 __all__ = [
@@ -16,7 +18,10 @@ __all__ = [
     "Classification",
     "Classifier",
     "Cloud",
+    "Detection",
+    "Detector",
     "GroundTracker",
+    "ObjectTracker",
     "Segmentation",
     "Segmenter",
     "read",
@@ -27,7 +32,10 @@ _HOMES = {
     "Classification": "pipelines.results",
     "Classifier": "pipelines.classifier",
     "Cloud": "cloud.cloud",
+    "Detection": "pipelines.results",
+    "Detector": "pipelines.detector",
     "GroundTracker": "geometry.ground",
+    "ObjectTracker": "objects.tracking",
     "Segmentation": "pipelines.results",
     "Segmenter": "pipelines.segmenter",
     "read": "cloud.files",

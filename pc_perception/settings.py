@@ -5,6 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 DEFAULT_MODEL = "indoor"
+DEFAULT_CLASSIFIER = "objects"
+BACKGROUND_CLASSES = (
+    "floor",
+    "ground",
+    "ceiling",
+    "wall",
+    "beam",
+    "column",
+    "window",
+    "door",
+    "picture",
+    "board",
+)
+BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+MOST_POINTS = 50_000_000
+LOOP_S = 0.5  # A stamp this far before the last one means that a bag has started again.
 SHIPPED_MODELS = Path(__file__).parent / "models" / "weights"
 DDS_PROFILE = Path(__file__).parent / "ros" / "fastdds.xml"
 DDS_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
@@ -12,6 +28,8 @@ K_RANGE = (5, 64)
 NUM_POINTS_RANGE = (256, 65536)
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
 PRECISIONS = ("auto", "fp16", "fp32")
+
+FRAMES = ("gravity_frame", "target_frame", "fixed_frame", "body_frame")
 
 HELP = {
     "model": "A shipped model's name, or the path of a model file.",
@@ -22,6 +40,16 @@ HELP = {
     "backend": "Where the network runs; auto takes tensorrt, else cuda, else cpu.",
     "precision": "Of the network; auto takes fp16 on a GPU where that agrees with fp32.",
     "up": "Gravity's opposite in the cloud's frame; unset, found from a scene, z for an object.",
+    "threads": "The most processor cores to use.",
+    "mode": "scene finds the objects in each cloud, and whole takes it as one isolated object.",
+    "part_model": "A part model, to label the parts of objects whose class it knows.",
+    "gravity_frame": "A TF frame whose z is up, such as odom; unset, up is found from the cloud.",
+    "target_frame": "The TF frame of the results; unset, the cloud's own.",
+    "fixed_frame": "A TF frame that stands still, to track in; unset, the target or gravity frame.",
+    "body_frame": "The TF frame of the body box; unset, the cloud's own.",
+    "min_range_m": "Points nearer than this to their sensor are left out.",
+    "max_range_m": "Points farther than this from their sensor are left out; 0 for no limit.",
+    "body_box": "Points inside are left out: the least x, y and z, then the greatest.",
     "category": "The kind of object that the cloud shows; a part model needs it.",
 }
 
@@ -37,3 +65,8 @@ def check_range(name: str, value: object, limits: tuple[int, int]) -> int:
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_size(points: int) -> None:
+    if points > MOST_POINTS:
+        raise ValueError(f"the cloud has {points:,} points, and the limit is {MOST_POINTS:,}")

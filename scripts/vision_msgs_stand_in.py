@@ -6,6 +6,7 @@ The sources live only in a temporary folder, where no workspace's colcon can fin
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -13,20 +14,9 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-_MESSAGES = {
-    "ObjectHypothesis": "string class_id, float64 score",
-    "ObjectHypothesisWithPose": (
-        "ObjectHypothesis hypothesis, geometry_msgs/PoseWithCovariance pose"
-    ),
-    "BoundingBox3D": "geometry_msgs/Pose center, geometry_msgs/Vector3 size",
-    "Detection3D": (
-        "std_msgs/Header header, ObjectHypothesisWithPose[] results, BoundingBox3D bbox, string id"
-    ),
-    "Detection3DArray": "std_msgs/Header header, Detection3D[] detections",
-    "Classification": "std_msgs/Header header, ObjectHypothesis[] results",
-    "VisionClass": "uint16 class_id, string class_name",
-    "LabelInfo": "std_msgs/Header header, VisionClass[] class_map, float32 threshold",
-}
+_MESSAGES = runpy.run_path(str(Path(__file__).parents[1] / "pc_perception/bags/vision_msgs.py"))[
+    "FIELDS"
+]
 
 _CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(vision_msgs)

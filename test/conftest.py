@@ -74,3 +74,8 @@ def network_inputs(segmenter, frame, cloud):
 def tensorrt():
     if not any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))):
         pytest.skip("needs TensorRT or TensorRT-RTX")
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return pp.Detector(backend="cpu")

@@ -7,8 +7,11 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.srv import GetState
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
@@ -46,9 +49,9 @@ class Program(subprocess.Popen):
         super().__exit__(*error)
 
 
-def start_node(namespace, *parameters):
+def start_node(namespace, *parameters, kind="segmentation"):
     settings = [word for parameter in parameters for word in ("-p", parameter)]
-    return Program("segmentation_node", "--ros-args", "-r", f"__ns:={namespace}", *settings)
+    return Program(f"{kind}_node", "--ros-args", "-r", f"__ns:={namespace}", *settings)
 
 
 class Probe(Node):
@@ -85,6 +88,30 @@ class Probe(Node):
             lambda: self.send(publisher, message),
         )
         return heard[-1]
+
+    def diagnostics(self, node="segmentation"):
+        """Return a function that gives the node's newest status, with its values as a dict."""
+        heard, name = (
+            self.listen("/diagnostics", 50, DiagnosticArray),
+            f"{self.get_namespace()}/{node}",
+        )
+
+        def newest():
+            statuses = [own for report in heard for own in report.status if own.name == name]
+            status = statuses[-1] if statuses else DiagnosticStatus()
+            values = {pair.key: pair.value for pair in status.values}
+            return SimpleNamespace(level=status.level, message=status.message, values=values)
+
+        return newest
+
+    def once(self, kind, name, **request):
+        """For a call that must not be made twice. Another call first shows that answers arrive."""
+        client = self.create_client(kind, name)
+        self.until(client.service_is_ready)
+        self.call(GetState, f"{name.partition('/')[0]}/get_state")
+        future = client.call_async(kind.Request(**request))
+        self.until(future.done)
+        return future.result()
 
     def call(self, kind, name, **request):
         client = self.create_client(kind, name)

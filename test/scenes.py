@@ -6,8 +6,9 @@ from pc_perception.cloud.camera import Camera, optical_axes
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.geometry.surface import Surface
 from pc_perception.training.simulator.raycast import render
-from pc_perception.training.simulator.rooms import generate_room
+from pc_perception.training.simulator.rooms import Room, generate_room
 from pc_perception.training.simulator.sensor import Sensor
+from pc_perception.training.simulator.solids import SOLID, Builder
 
 OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float32)
 
@@ -32,3 +33,15 @@ def surface_and_origin(xyz):
 
 def degrees_between(a, b):
     return np.degrees(np.arccos(np.clip(np.dot(a, b), -1, 1)))
+
+
+def staged(build, distance_m, height_m, aim_m=0.0):
+    """A noisy 320x240 frame of what `build` puts on an empty floor."""
+    random = np.random.default_rng(0)
+    scene = Builder(random)
+    scene.add(scene.paint("floor"), (0, 0, -0.1), (14, 14, 0.1))
+    build(scene)
+    room = Room(np.array(scene.solids, SOLID), np.array([4, 4, 2.6]), np.empty((0, 4)))
+    axes = optical_axes(np.pi / 2, np.arctan2(height_m - aim_m, distance_m), 0)
+    exact = render(room, Camera.with_view(320, 240, 62), np.array([0, -distance_m, height_m]), axes)
+    return Sensor(patch_share=0.005).observe(exact, random)

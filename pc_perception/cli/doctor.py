@@ -101,7 +101,7 @@ def _dds() -> Iterator[Finding]:
         yield Finding("shared memory", f"{free} MiB free", fix * (free < 100))
     if _RECEIVE_BUFFER.is_file():  # A container may not show it.
         size = int(_RECEIVE_BUFFER.read_text())
-        fix = "for clouds from another host, sudo sysctl -w net.core.rmem_max=16777216"
+        fix = "for clouds from another host, sudo sysctl -w net.core.rmem_{max,default}=16777216"
         yield Finding("UDP buffer", f"at most {size >> 10} KiB", fix * (size < 16 * _MIB))
 
 

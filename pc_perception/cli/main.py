@@ -2,21 +2,23 @@
 
 import argparse
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 
-from pc_perception.cli import bench, classify, doctor, engine, evaluate, models, segment, train
+from pc_perception.cli import bench, doctor, engine, evaluate, labelling, models, train
 from pc_perception.compute.process import tune_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="pc-perception", description="Label point clouds.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (segment, classify, train, evaluate, models, engine, bench, doctor):
+    for group in (labelling, train, evaluate, models, engine, bench, doctor):
         group.add_to(commands)
     options = parser.parse_args(arguments)
     tune_process()
     logging.basicConfig(format="%(message)s")
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts go.
     try:
         options.run(options)
     except (ValueError, OSError, RuntimeError) as error:
@@ -24,4 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except MemoryError:
+        print("pc-perception: there is not enough memory for this input", file=sys.stderr)
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
     return 0

@@ -61,3 +61,5 @@ def add_up(parser: argparse.ArgumentParser) -> None:
 def refuse_to_overwrite(output: Path, source: Path) -> None:
     if output.exists() and source.exists() and output.samefile(source):
         raise ValueError(f"the output {output} is the input; choose another name")
+    if source.is_dir() and source.resolve() in output.resolve().parents:
+        raise ValueError(f"the output {output} is inside the input; choose another folder")

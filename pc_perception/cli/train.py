@@ -38,8 +38,8 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument(
         "--architecture",
-        help="Train this from scratch: scene_unet, dgcnn_classifier, dgcnn_parts, dgcnn_rooms, "
-        "gcn3d_classifier or gcn3d_parts.",
+        help="Train this from scratch: scene_unet, object_net, dgcnn_classifier, dgcnn_parts, "
+        "dgcnn_rooms, gcn3d_classifier or gcn3d_parts.",
     )
     add_sizes(parser)
     parser.add_argument("--static-graph", action="store_true", help="DGCNN reuses its first graph.")

@@ -10,6 +10,7 @@ from pc_perception.cloud.fields import coordinates_and_colours
 from pc_perception.cloud.pointcloud2 import decode
 from pc_perception.compute.arrays import Array, read_only
 from pc_perception.compute.jit import parallel_kernel
+from pc_perception.settings import check_size
 
 INVALID_LABEL = 255
 
@@ -37,6 +38,7 @@ class Cloud:
                 f"not {points.dtype} of shape {points.shape}"
             )
         self.shape = (1, len(points)) if points.ndim == 2 else (len(points), points.shape[1])
+        check_size(self.shape[0] * self.shape[1])
         precision = np.float64 if points.dtype.type is np.float64 else np.float32
         source = read_only(points.astype(precision, copy=False).reshape(-1, 3))
         self.xyz: Array = np.empty(source.shape, precision)

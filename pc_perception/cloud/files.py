@@ -1,25 +1,63 @@
-"""PCD and PLY files."""
+"""Read clouds from files."""
 
+import contextlib
 import os
+import re
 import struct
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from pc_perception.cloud.cloud import Cloud
-from pc_perception.cloud.fields import coordinates_and_colours, labelled_records
+from pc_perception.cloud.depth import from_depth, read_image
+from pc_perception.cloud.fields import coordinates_and_colours
+from pc_perception.cloud.tables import as_records, packed_bits, read_array, read_text
 from pc_perception.compute.arrays import Array
-from pc_perception.compute.files import atomically
+from pc_perception.settings import check_size
 
 CLOUD_SUFFIXES = (".pcd", ".ply")
 
 # What the readers raise on a damaged file.
-_DAMAGE = (ValueError, KeyError, IndexError, TypeError, RuntimeError, struct.error)
+_DAMAGE = (
+    ValueError,
+    KeyError,
+    IndexError,
+    TypeError,
+    RuntimeError,
+    struct.error,
+    OSError,
+    EOFError,
+)
+_TEXT_SUFFIXES = (".xyz", ".csv", ".txt", ".tsv", ".pts", ".asc", ".xyzrgb")
+_IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm")
+_BEST_LZF_RATIO = 100
 
 
-def read(path: str | os.PathLike[str]) -> Cloud:
-    """Read a PCD or PLY file, text or binary. An organised PCD keeps its shape."""
-    return _read(Path(path))[0]
+def read(
+    path: str | os.PathLike[str],
+    intrinsics: Sequence[float] | None = None,
+    depth_unit_m: float | None = None,
+    colour: str | os.PathLike[str] | None = None,
+) -> Cloud:
+    """Read a PCD, PLY, text or NPY file, or a depth image. An organised cloud keeps its shape.
+
+    Args:
+        intrinsics: a depth image's fx, fy, cx and cy.
+        depth_unit_m: of its values; None takes millimetres for integers, and metres for floats.
+        colour: an image that is aligned to it.
+    """
+    path = Path(path)
+    is_image = path.suffix.lower() in _IMAGE_SUFFIXES
+    if not is_image and not (intrinsics is not None and path.suffix.lower() == ".npy"):
+        if intrinsics is not None or depth_unit_m or colour:
+            raise ValueError(
+                f"intrinsics, a unit and a colour image are for depth images, not {path}"
+            )
+        return _read(path)[0]
+    with _naming_damage(path):
+        depth = read_image(path) if is_image else read_array(path)
+        return from_depth(depth, intrinsics, depth_unit_m, Path(colour) if colour else None)
 
 
 def read_labelled(path: Path) -> tuple[Cloud, Array]:
@@ -32,14 +70,43 @@ def read_labelled(path: Path) -> tuple[Cloud, Array]:
     raise ValueError(f"{path} has no field label; its fields are: {', '.join(names)}")
 
 
-def _read(path: Path) -> tuple[Cloud, Array]:
-    if path.suffix.lower() not in CLOUD_SUFFIXES:
-        raise ValueError(f"{path} must be a {' or '.join(CLOUD_SUFFIXES)} file")
+@contextlib.contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        records = _read_pcd(path) if path.suffix.lower() == ".pcd" else _read_ply(path)
-        return Cloud(*coordinates_and_colours(records)), records
+        yield
+    except (FileNotFoundError, PermissionError):
+        raise
     except _DAMAGE as error:
         raise ValueError(f"cannot read {path}: {error}") from error
+
+
+def _read(path: Path) -> tuple[Cloud, Array]:
+    readers = {".pcd": _read_pcd, ".ply": _read_ply, ".npy": _read_npy}
+    readers |= dict.fromkeys(_TEXT_SUFFIXES, read_text)
+    if path.suffix.lower() not in readers:
+        raise ValueError(f"{path} must end in one of {', '.join([*readers, *_IMAGE_SUFFIXES])}")
+    with _naming_damage(path):
+        records = readers[path.suffix.lower()](path)
+        return Cloud(*coordinates_and_colours(records)), records
+
+
+def _read_npy(path: Path) -> Array:
+    array = read_array(path)
+    if not array.dtype.names:
+        if array.ndim not in (2, 3) or not 3 <= array.shape[-1] < 16:
+            raise ValueError(
+                f"its shape is {array.shape}; points are (n, 3) or (height, width, 3), perhaps "
+                "with more columns, and a depth image needs intrinsics"
+            )
+        array = as_records(array)
+    return np.atleast_2d(np.asarray(array))
+
+
+def _check_claim(path: Path, points: int, least_bytes: float) -> None:
+    """Before a library takes the memory that a header asks for."""
+    check_size(points)
+    if least_bytes > (size := path.stat().st_size):
+        raise ValueError(f"its header says {points} points, which its {size} bytes cannot hold")
 
 
 def _read_pcd(path: Path) -> Array:
@@ -54,6 +121,14 @@ def _read_pcd(path: Path) -> Array:
         else:
             raise ValueError("it has no PCD header")
         header = pypcd4.MetaData.parse_header(lines)
+        size = header.points * header.build_dtype().itemsize
+        least = {"ascii": header.points, "binary": size}.get(
+            header.data.value, size / _BEST_LZF_RATIO
+        )
+        _check_claim(path, header.points, least)
+        if "compressed" in header.data.value and header.points:
+            packed, unpacked = struct.unpack("II", file.read(8))
+            _check_claim(path, header.points, max(packed, unpacked / _BEST_LZF_RATIO))
         if header.data == pypcd4.Encoding.ASCII and header.points:
             records = _parse_text(file, header.build_dtype())
         else:
@@ -72,10 +147,7 @@ def _parse_text(file: object, dtype: np.dtype[np.void]) -> Array:
     wide = [(name, np.float64 if name in packed else dtype[name]) for name in names]
     records = np.loadtxt(file, wide, ndmin=1)  # type: ignore[call-overload]
     for name in packed:
-        # PCL writes the colour's bits as an integer, even under TYPE F; others write the float.
-        values = records[name]
-        as_integers = ((values == np.floor(values)) & (values >= 0) & (values < 2**32)).all()
-        records[name] = values if as_integers else values.astype(np.float32).view(np.uint32)
+        records[name] = packed_bits(records[name])
     return records.astype([(name, np.uint32 if name in packed else dtype[name]) for name in names])
 
 
@@ -83,6 +155,10 @@ def _read_ply(path: Path) -> Array:
     from trimesh.exchange.ply import load_ply
 
     with path.open("rb") as file:
+        header = file.read(1 << 16).partition(b"end_header")[0]
+        for name, count in re.findall(rb"^element\s+(\S+)\s+(\d+)", header, re.M):
+            _check_claim(path, int(count) * (name == b"vertex"), int(count))
+        file.seek(0)
         vertex = load_ply(file, fix_texture=False, skip_materials=True)["metadata"]["_ply_raw"][
             "vertex"
         ]
@@ -95,42 +171,3 @@ def _read_ply(path: Path) -> Array:
     if len(data) != vertex["length"]:
         raise ValueError(f"it has {len(data)} points, but its header says {vertex['length']}")
     return np.asarray(data).reshape(1, -1)
-
-
-def write_labelled(
-    path: Path, cloud: Cloud, labels: Array, confidence: Array, palette: Array
-) -> None:
-    """Write every point with its class colour, `label` and `confidence`, as PCD or PLY."""
-    records = labelled_records(cloud.xyz, labels, confidence, palette)
-    with atomically(path) as draft:
-        if path.suffix.lower() == ".pcd":
-            _write_pcd(draft, cloud, records)
-        else:
-            _write_ply(draft, cloud, records)
-
-
-def _write_pcd(path: Path, cloud: Cloud, records: Array) -> None:
-    import pypcd4
-
-    columns = [*cloud.xyz.T, records["rgb"], records["label"], records["confidence"]]
-    kinds = [column.dtype for column in columns]
-    pcd = pypcd4.PointCloud.from_points(columns, records.dtype.names, kinds)
-    pcd.metadata.height, pcd.metadata.width = cloud.shape
-    pcd.save(path, encoding=pypcd4.Encoding.BINARY)
-
-
-def _write_ply(path: Path, cloud: Cloud, records: Array) -> None:
-    import trimesh
-
-    if (
-        np.abs(cloud.xyz - np.stack([records[axis] for axis in "xyz"], 1))[cloud.valid].max(
-            initial=0
-        )
-        > 1e-3
-    ):
-        raise ValueError("these coordinates need more digits than PLY output keeps; write a .pcd")
-    blue, green, red, _ = records["rgb"].copy().view(np.uint8).reshape(-1, 4).T
-    fields = {"red": red, "green": green, "blue": blue}
-    fields |= {"label": records["label"].astype(np.uint8), "confidence": records["confidence"]}
-    points = trimesh.Trimesh(cloud.xyz, process=False, vertex_attributes=fields)
-    path.write_bytes(trimesh.exchange.ply.export_ply(points))

@@ -1,6 +1,6 @@
 """A picture of a cloud beside its labels, with a legend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pc_perception.cloud.camera import Camera, optical_axes
 from pc_perception.cloud.cloud import Cloud
+from pc_perception.cloud.fields import Labelled
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.files import atomically
 
@@ -18,13 +19,17 @@ _BACKGROUND = (24, 24, 24)
 def save_picture(
     path: Path,
     cloud: Cloud,
-    labels: Array,
+    points: Labelled,
     classes: Sequence[str],
     palette: Array,
     up: Array | None = None,
+    captions: Mapping[int, str] | None = None,
 ) -> None:
-    """Draw a camera's frame as the camera saw it, and any other cloud from above and behind."""
-    colours = np.zeros((256, 3), np.uint8)
+    """Draw a camera's frame as the camera saw it, and any other cloud from above and behind.
+
+    `captions`, by instance, also get a frame around their points.
+    """
+    labels, colours = points.labels, np.full((256, 3), 50, np.uint8)
     colours[: len(palette)] = palette
     height, width = cloud.shape
     is_image = cloud.num_valid and height > 1 and 0.4 < width / height < 2.5
@@ -41,9 +46,10 @@ def save_picture(
     size = (round(shown.shape[1] * scale), round(shown.shape[0] * scale))
     for left, point_colours in ((0, plain), (_WIDTH, labelled)):
         panel = Image.fromarray(np.vstack([point_colours, _BACKGROUND]).astype(np.uint8)[shown])
-        picture.paste(
-            panel.resize(size, Image.Resampling.NEAREST), (left, (_HEIGHT - size[1]) // 2)
-        )
+        panel = panel.resize(size, Image.Resampling.NEAREST)
+        if left and captions and points.instances is not None:
+            _draw_objects(panel, np.append(points.instances, 0)[shown], scale, captions)
+        picture.paste(panel, (left, (_HEIGHT - size[1]) // 2))
     _draw_legend(
         picture, np.bincount(labels, minlength=len(classes))[: len(classes)], classes, palette
     )
@@ -78,6 +84,18 @@ def _overview(cloud: Cloud, up: Array | None) -> Array:
     pixels = down[inside, None].astype(int) + below, across[inside, None].astype(int) + beside
     shown[pixels] = rows[far_first[inside], None]
     return shown
+
+
+def _draw_objects(
+    panel: Image.Image, ids: Array, scale: float, captions: Mapping[int, str]
+) -> None:
+    draw, font = ImageDraw.Draw(panel), ImageFont.load_default(13)
+    for number, caption in captions.items():
+        if len(pixels := np.argwhere(ids == number)):
+            (top, left), (bottom, right) = np.percentile(pixels, (0.2, 99.8), axis=0) * scale
+            draw.rectangle((left, top, right, bottom), outline="white")
+            corner = min(left, panel.width - draw.textlength(caption, font)), max(top - 15, 0)
+            draw.text(corner, caption, "white", font, stroke_width=2, stroke_fill="black")
 
 
 def _draw_legend(

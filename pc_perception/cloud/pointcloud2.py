@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from pc_perception.compute.arrays import Array
+from pc_perception.settings import check_size
 
 # PointField.datatype; 9 to 11 came after Jazzy.
 _DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "?"), 1))
+_LARGEST_POINT = 1 << 16
 
 
 def decode(message: Any) -> Array:
@@ -15,6 +17,9 @@ def decode(message: Any) -> Array:
     height, width, step = int(message.height), int(message.width), int(message.point_step)
     if height * width == 0:  # Such a message often has no fields either.
         return np.empty((height, width), [(axis, np.float32) for axis in "xyz"])
+    check_size(height * width)
+    if step > _LARGEST_POINT:
+        raise ValueError(f"the cloud's point_step is {step}, and the limit is {_LARGEST_POINT}")
     dtype = _record_type(message.fields, step, ">" if message.is_bigendian else "<")
     data = message.data
     data = np.array(data, np.uint8) if isinstance(data, list) else np.frombuffer(data, np.uint8)
@@ -35,6 +40,10 @@ def decode(message: Any) -> Array:
             f"data is longer than its points, so it is unclear where rows start"
         )
     return np.ndarray((height, width), dtype, data, strides=(row_step, step))
+
+
+def stamp_ns(message: Any) -> int:
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
 
 
 def describe(dtype: np.dtype[Any]) -> list[dict[str, Any]]:

@@ -41,6 +41,15 @@ def _leave_openmp() -> None:
 os.register_at_fork(after_in_child=_leave_openmp)
 
 
+def limit_threads(most: int) -> None:
+    """For the kernels and torch, in the calling thread."""
+    import torch
+
+    threads = min(most, numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(threads)
+    torch.set_num_threads(threads)
+
+
 def split_rows(rows: int) -> Array:
     """Return the bounds of one run of rows for each thread that is worth waking."""
     parts = min(numba.config.NUMBA_NUM_THREADS, _MOST_PARTS, 1 + rows // _ROWS_PER_PART)

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -16,6 +17,12 @@ def tune_process() -> None:
 
 def tune_for_training() -> None:
     _keep_freed_memory(1 << 30, 2**31 - 1)
+
+
+def release_freed_memory() -> None:
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def _keep_freed_memory(largest_block: int, most_kept: int) -> None:

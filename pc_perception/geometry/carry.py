@@ -26,8 +26,8 @@ def carry_to_points(
     colours: Array | None,
     labels: Array,
     confidence: Array,
-) -> tuple[Array, Array]:
-    """Turn each sample's uint8 label and float32 confidence into each point's.
+) -> tuple[Array, Array, Array]:
+    """Turn each sample's uint8 label and float32 confidence into each point's, and say whose.
 
     Inside a region a point takes its voxel's label. Where two labels meet it goes by the nearby
     samples that are closest in place and colour, so edges are finer than the voxels.
@@ -102,12 +102,12 @@ def _carry(
     neighbours: Array,
     sample_labels: Array,
     sample_confidence: Array,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     labels, confidence = np.empty(len(xyz), np.uint8), np.empty(len(xyz), np.float32)
-    tint = np.float32(_COLOUR_WEIGHT / 255)
+    sources, tint = np.empty(len(xyz), np.int32), np.float32(_COLOUR_WEIGHT / 255)
     for row in prange(len(xyz)):
         if voxel_of[row] < 0:
-            labels[row], confidence[row] = INVALID_LABEL, 0
+            labels[row], confidence[row], sources[row] = INVALID_LABEL, 0, -1
             continue
         voxel = np.uint32(voxel_of[row])
         source = np.uint32(anchors[voxel])
@@ -121,4 +121,5 @@ def _carry(
             source = np.uint32(neighbours[source, least_lane(distance)])
         labels[row] = sample_labels[source]
         confidence[row] = sample_confidence[source] * trust[voxel]
-    return labels, confidence
+        sources[row] = source if trust[voxel] == 1 else -1
+    return labels, confidence, sources

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pc_perception.compute.arrays import Array
-from pc_perception.settings import K_RANGE, NUM_POINTS_RANGE, check_range
+from pc_perception.settings import K_RANGE, NUM_POINTS_RANGE, check_choice, check_range
 
 SCENES = "scene_segmentation"
 ROOMS = "room_segmentation"
@@ -49,6 +49,12 @@ class Card:
         """A part model's kinds of object. Its classes are named category/part."""
         names = self.classes if self.task == PARTS else []
         return list(dict.fromkeys(name.partition("/")[0] for name in names))
+
+    def check_category(self, category: str | None) -> None:
+        if self.task == PARTS:
+            check_choice("a part model's category", category, self.categories)
+        elif category is not None:
+            raise ValueError("category is for part models, and this model is not one")
 
     def parts_of(self, category: str) -> Array:
         """(classes,) bool."""

@@ -2,17 +2,17 @@
 
 import os
 
+import numpy as np
 import numpy.typing as npt
 
+from pc_perception import settings
 from pc_perception.cloud.cloud import Cloud
 from pc_perception.geometry.rotation import AXES, unit_up
 from pc_perception.models.card import CLASSIFICATION
 from pc_perception.pipelines.practice import practice_cloud
 from pc_perception.pipelines.results import Classification
 from pc_perception.pipelines.runner import Runner, check_cloud, check_floor
-from pc_perception.pipelines.shape_inputs import Shape
-
-_FEWEST_POINTS = 4  # Fewer have no shape.
+from pc_perception.pipelines.shape_inputs import FEWEST_POINTS, Shape, thinned
 
 
 class Classifier(Runner):
@@ -22,7 +22,7 @@ class Classifier(Runner):
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
+        model: str | os.PathLike[str] = settings.DEFAULT_CLASSIFIER,
         k: int | None = None,
         num_points: int | None = None,
         backend: str = "auto",
@@ -42,11 +42,18 @@ class Classifier(Runner):
         check_floor(floor_m)
         check_cloud(cloud)
         upward = AXES["z"] if up is None else unit_up(up)
-        if cloud.num_valid < _FEWEST_POINTS:
+        if cloud.num_valid < FEWEST_POINTS:
             raise ValueError(f"the cloud has {cloud.num_valid} valid points, too few to classify")
         xyz, shift = cloud.local()
         floor_m = None if floor_m is None else floor_m - float(shift @ upward)
-        shape = Shape.of(self.card, xyz[cloud.valid], upward, self.num_points, floor_m)
+        shape = Shape.of(
+            self.card,
+            thinned(xyz, np.flatnonzero(cloud.valid), self.num_points),
+            upward,
+            self.num_points,
+            floor_m,
+        )
+        shape.check_metres()
         scores = self.run_one([shape.features])
         return Classification(self.classes[scores.argmax()], scores)
 

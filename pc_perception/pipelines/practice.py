@@ -44,7 +44,7 @@ def practice_inputs(card: Card, num_points: int, k: int) -> list[Array]:
     """What a network gets for the practice cloud, or for its chair, as a batch of one."""
     cloud = practice_cloud()
     if card.task == SCENES:
-        inputs = Scene.of(card, cloud, num_points, k, _UP, None, GroundTracker()).inputs
+        inputs = Scene.of(cloud, num_points, k, _UP, None, GroundTracker()).inputs(card, num_points)
     elif card.task == ROOMS:
         room = Room.of(cloud, _UP)
         inputs = [room.column(max(room.columns, key=len), num_points).features]

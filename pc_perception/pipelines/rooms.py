@@ -30,7 +30,7 @@ def label_room(runner: Runner, cloud: Cloud, up: Array | None) -> Segmentation:
             rows, sample = column.rows, column.sample
             found = best(scores[: len(sample.xyz)])
             surface = Surface.of(sample.xyz, 9)
-            labels[rows], confidence[rows] = carry_to_points(
+            labels[rows], confidence[rows], _ = carry_to_points(
                 room.xyz[rows], room.rgb[rows], sample, surface, column.colours, *found
             )
             lap("carry back")

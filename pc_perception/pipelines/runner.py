@@ -11,7 +11,7 @@ from pc_perception.backends.deployed import Deployed
 from pc_perception.cloud.cloud import Cloud
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.stopwatch import lap
-from pc_perception.models.card import ROOMS
+from pc_perception.models.card import ROOMS, Card
 from pc_perception.models.catalogue import load_model
 from pc_perception.pipelines.practice import practice_inputs
 
@@ -36,11 +36,7 @@ class Runner:
         settings.check_choice("precision", precision, settings.PRECISIONS)
         loaded = load_model(model)
         self.card = loaded.card
-        if self.card.task not in self._tasks:
-            raise ValueError(
-                f"model {model} is for {self.card.task.replace('_', ' ')}, "
-                f"which a {type(self).__name__.lower()} does not do"
-            )
+        self.check_task(model, self.card)
         self.classes = tuple(self.card.classes)
         self.num_points, self.k = self.card.sizes(num_points, k)
         batch = COLUMNS_AT_ONCE if self.card.task == ROOMS else batch
@@ -51,6 +47,14 @@ class Runner:
             functools.partial(practice_inputs, self.card, self.num_points, self.k),
         )
         self.backend, self.precision = self._backend.name, self._backend.precision
+
+    @classmethod
+    def check_task(cls, model: object, card: Card) -> None:
+        if card.task not in cls._tasks:
+            needed = " or ".join(cls._tasks).replace("_", " ")
+            raise ValueError(
+                f"model {model} is for {card.task.replace('_', ' ')}, not for {needed}"
+            )
 
     def run_batch(self, inputs: Sequence[Array]) -> Array:
         lap("network's inputs")

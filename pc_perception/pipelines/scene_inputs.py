@@ -26,7 +26,7 @@ _LONGEST_OFFSET = 6.0  # In those units: a lone point's far neighbours must not 
 
 @dataclass(frozen=True)
 class Scene:
-    """A cloud that is ready for the network."""
+    """A cloud's samples, and how they stand."""
 
     xyz: Array  # (points, 3) float32, as `Cloud.local` gives them
     sample: VoxelSample
@@ -35,12 +35,11 @@ class Scene:
     up: Array
     floor_m: float
     colours: Array | None
-    inputs: list[Array]
+    axes: Array  # the rotation that makes z up and x run along a wall
 
     @classmethod
     def of(
         cls,
-        card: Card,
         cloud: Cloud,
         num_points: int,
         k: int,
@@ -60,13 +59,22 @@ class Scene:
         floor_m = seen_floor_m if floor_m is None else floor_m
         axes = scene_axes(sample, surface, up)
         lap("up and floor")
-        level_m = floor_m + origin @ up
-        inputs = network_inputs(card, sample, surface, axes, level_m, colours, num_points)
-        return cls(xyz, sample, surface, origin, up, floor_m, colours, inputs)
+        return cls(xyz, sample, surface, origin, up, floor_m, colours, axes)
+
+    @property
+    def level_m(self) -> float:
+        """The floor's height among the samples."""
+        return self.floor_m + float(self.origin @ self.up)
+
+    def inputs(self, card: Card, num_points: int) -> list[Array]:
+        placed = (self.sample, self.surface, self.axes, self.level_m, self.colours)
+        return network_inputs(card, *placed, num_points)
 
 
 def check_scale(sample: VoxelSample) -> None:
-    if sample.radius_m > _LARGEST_RADIUS_M:
+    # A close view in millimetres is smaller, but lies far along a camera's axis.
+    along_z = sample.centre[2] > max(_LARGEST_RADIUS_M, *np.abs(sample.centre[:2]))
+    if sample.radius_m > _LARGEST_RADIUS_M / (5 if along_z else 1):
         raise ValueError(
             f"half of the cloud lies over {sample.radius_m:.0f} m from its middle, which is no "
             "indoor scene; if it is in millimetres, convert it to metres"

@@ -15,12 +15,22 @@ from pc_perception.pipelines.scene_inputs import Scene
 def label_scene(
     runner: Runner, cloud: Cloud, up: Array | None, floor_m: float | None, tracker: GroundTracker
 ) -> Segmentation:
-    scene = Scene.of(runner.card, cloud, runner.num_points, runner.k, up, floor_m, tracker)
+    scene = Scene.of(cloud, runner.num_points, runner.k, up, floor_m, tracker)
     sample = scene.sample
-    found = best(runner.run_one(scene.inputs)[: len(sample.xyz)])
+    found = best(runner.run_one(scene.inputs(runner.card, runner.num_points))[: len(sample.xyz)])
     sampled = LabelledPoints(np.asarray(sample.xyz - scene.origin, cloud.xyz.dtype), *found)
-    labels, confidence = carry_to_points(
+    labels, confidence, sample_of = carry_to_points(
         scene.xyz, cloud.rgb, sample, scene.surface, scene.colours, *found
     )
     lap("carry back")
-    return Segmentation(cloud.xyz, labels, confidence, sampled, scene.up, scene.floor_m)
+    return Segmentation(
+        cloud.xyz,
+        labels,
+        confidence,
+        sampled,
+        scene.up,
+        scene.floor_m,
+        None,
+        sample_of,
+        scene.surface.neighbours,
+    )

@@ -1,6 +1,7 @@
 """Label every point of a cloud."""
 
 import os
+from collections.abc import Collection
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +12,8 @@ from pc_perception.cloud.fields import labelled_records
 from pc_perception.geometry.ground import GroundTracker
 from pc_perception.geometry.rotation import AXES, unit_up
 from pc_perception.models.card import PARTS, ROOMS, SCENES
+from pc_perception.objects.tracking import ObjectTracker
+from pc_perception.pipelines.labelled_objects import with_objects
 from pc_perception.pipelines.parts import label_parts
 from pc_perception.pipelines.practice import practice_cloud
 from pc_perception.pipelines.results import LabelledPoints, Segmentation
@@ -60,7 +63,7 @@ class Segmenter(Runner):
             category: for a part model, one of `card.categories`.
         """
         check_cloud(cloud)
-        self.check_category(category)
+        self.card.check_category(category)
         upward = None if up is None else unit_up(up)
         check_floor(floor_m)
         if not cloud.num_valid:
@@ -71,16 +74,24 @@ class Segmenter(Runner):
             return label_room(self, cloud, upward)
         return label_scene(self, cloud, upward, floor_m, tracker or GroundTracker())
 
-    def check_category(self, category: str | None) -> None:
-        if self.card.task == PARTS:
-            settings.check_choice("a part model's category", category, self.card.categories)
-        elif category is not None:
-            raise ValueError("category is for part models, and this model is not one")
+    def with_objects(
+        self,
+        result: Segmentation,
+        object_tracker: ObjectTracker | None = None,
+        background: Collection[str] = settings.BACKGROUND_CLASSES,
+    ) -> Segmentation:
+        """Return a result with `objects` and `instances`: the connected pieces of each class.
+
+        Args:
+            object_tracker: pass the same one with each frame to keep the ids.
+            background: classes that make no objects.
+        """
+        return with_objects(result, self.classes, background, object_tracker)
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first real frame is not slow."""
         result = self(practice_cloud(), category=next(iter(self.card.categories), None))
-        labelled_records(result.xyz, result.labels, result.confidence, self.card.palette)
+        labelled_records(self.with_objects(result), self.card.palette)
 
 
 def _unlabelled(cloud: Cloud) -> Segmentation:

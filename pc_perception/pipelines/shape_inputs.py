@@ -6,12 +6,17 @@ import numpy as np
 
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.fill import filled
+from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.rotation import AXES, shortest_turn
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.geometry.surface import Surface
+from pc_perception.geometry.voxels import scramble
 from pc_perception.models.architectures import OBJECT_FEATURES
 from pc_perception.models.card import Card
 
+FEWEST_POINTS = 4  # Fewer have no shape.
+_POINTS_PER_SAMPLE = 4
+_LARGEST_M = 30
 _BODY_SHARE = 0.98
 _STRAY_REACH = 2.0  # A stray lies this many times farther out than that share of the points.
 
@@ -46,6 +51,18 @@ class Shape:
             features = _with_measures(features, float(radius * reach), heights_m)
         return cls(features, points)
 
+    def check_metres(self) -> None:
+        goes_by_size = self.features.shape[1] == len(OBJECT_FEATURES)
+        if goes_by_size and (span := np.ptp(self.xyz, axis=0).max()) > _LARGEST_M:
+            raise ValueError(
+                f"the object is {span:.0f} m across, and this model goes by size; if it is in "
+                "millimetres, convert it to metres"
+            )
+
+    def nearest(self, xyz: Array) -> Array:
+        """The row that lies nearest to each of the object's points."""
+        return nearest_neighbours(self.xyz, 1, xyz)[:, 0]
+
 
 def _with_measures(xyz: Array, radius_m: float, heights_m: Array | None) -> Array:
     x, y, z = xyz.T * radius_m
@@ -59,6 +76,17 @@ def _with_measures(xyz: Array, radius_m: float, heights_m: Array | None) -> Arra
         heights_m = np.clip(heights_m, -0.2, 3)
         features[:, 8], features[:, 9], features[:, 10] = 1, heights_m, heights_m.min()
     return features
+
+
+def thinned(xyz: Array, rows: Array, num_points: int) -> Array:
+    """Enough of these rows' points to choose N from."""
+    most = _POINTS_PER_SAMPLE * num_points
+    if len(rows) > most:  # One from each run: a plain stride would fall on a few columns.
+        picks = np.arange(most)
+        rows = rows[
+            ((picks + scramble(picks)) * (len(rows) / most)).astype(int).clip(max=len(rows) - 1)
+        ]
+    return xyz.take(rows, axis=0)
 
 
 def one_hot(card: Card, category: str) -> Array:

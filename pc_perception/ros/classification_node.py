@@ -1,32 +1,24 @@
-"""`classification_node`: clouds of one object in, its class out."""
+"""`classification_node`: clouds in; their objects, each with its class, out."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from sensor_msgs.msg import PointCloud2
-from vision_msgs.msg import Classification
-
 import pc_perception as pp
-from pc_perception.ros import messages, parameters
-from pc_perception.ros.cloud_node import RESULT_QOS, CloudNode, run_node
+from pc_perception.ros import parameters
+from pc_perception.ros.cloud_node import CloudNode
+from pc_perception.ros.program import run_node
+from pc_perception.ros.topics import SCENE_TOPICS, WHOLE_TOPICS
 
 
 class ClassificationNode(CloudNode):
     NAME = "classification"
     PARAMETERS = parameters.CLASSIFICATION
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._publisher = self.create_publisher(Classification, "~/classification", RESULT_QOS)
+    def topics(self, given: Mapping[str, Any]) -> Mapping[str, str]:
+        return WHOLE_TOPICS if given["mode"] == "whole" else SCENE_TOPICS
 
-    def load(self, *settings: Any) -> "pp.Classifier":
-        self._classifier = pp.Classifier(*settings)
-        return self._classifier
-
-    def answer(self, message: PointCloud2) -> None:
-        if self._publisher.get_subscription_count():
-            scores = self._classifier(pp.Cloud.from_msg(message), self.up).scores
-            results = messages.hypotheses(self._classifier.classes, scores)
-            self._publisher.publish(Classification(header=message.header, results=results))
+    def pipeline_for(self, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        return pp.Detector, {"part_model": given["part_model"], "whole": given["mode"] == "whole"}
 
 
 def main() -> int:

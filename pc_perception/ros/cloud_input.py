@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import PointCloud2
 
-_CHECK_EVERY_S = 0.25
-_SILENCE_S = 5.0
 _USUAL = (ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
 
 
@@ -18,9 +15,8 @@ def _kind(offer: QoSProfile) -> tuple[Any, Any]:
     """A middleware may report a policy as unknown, which no subscription can ask for."""
     best_effort = offer.reliability == ReliabilityPolicy.BEST_EFFORT
     latched = offer.durability == DurabilityPolicy.TRANSIENT_LOCAL
-    return offer.reliability if best_effort else _USUAL[0], offer.durability if latched else _USUAL[
-        1
-    ]
+    reliability = offer.reliability if best_effort else _USUAL[0]
+    return reliability, offer.durability if latched else _USUAL[1]
 
 
 class CloudInput:
@@ -35,33 +31,17 @@ class CloudInput:
         self.topic: str = node.resolve_topic_name(topic)
         self._subscriptions: dict[tuple[Any, Any], Any] = {}
         self._last_header = None
-        self._match_publishers()
-        # Simulated time stands still until a bag plays, and discovery must not.
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        node.create_timer(_CHECK_EVERY_S, self._match_publishers, clock=steady)
-        self._silence_check = node.create_timer(_SILENCE_S, self._explain_silence, clock=steady)
+        self.match_publishers()
 
-    def _explain_silence(self) -> None:
-        self._silence_check.cancel()
-        if self._node.count_publishers(self.topic):
-            return
-        own = f"{self._node.get_fully_qualified_name()}/"
-        others = [
-            name
-            for name, kinds in self._node.get_topic_names_and_types()
-            if "sensor_msgs/msg/PointCloud2" in kinds
-            and self._node.count_publishers(name)
-            and not name.startswith(own)
-        ]
-        self._node.get_logger().warning(
-            f"nothing publishes {self.topic} yet; "
-            f"clouds are published on: {', '.join(others) or 'no topic'}"
-        )
+    def close(self) -> None:
+        while self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions.popitem()[1])
 
-    def _match_publishers(self) -> None:
+    def match_publishers(self) -> bool:
+        """Return whether there are any."""
         offers = (info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic))
-        kinds = set(map(_kind, offers))
-        kinds = kinds or set(self._subscriptions) or {_USUAL}
+        offered = set(map(_kind, offers))
+        kinds = offered or set(self._subscriptions) or {_USUAL}
         for kind in set(self._subscriptions) - kinds:
             self._node.destroy_subscription(self._subscriptions.pop(kind))
         for kind in kinds - set(self._subscriptions):
@@ -73,6 +53,7 @@ class CloudInput:
                 # The default warns of an incompatible publisher, which the next check deals with.
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             )
+        return bool(offered)
 
     def _receive(self, message: PointCloud2) -> None:
         stamped = message.header.stamp.sec or message.header.stamp.nanosec

@@ -1,136 +1,298 @@
-"""What the nodes share: the newest cloud goes to a model on a worker thread."""
+"""What the nodes share: the lifecycle, parameters that change at run time, and diagnostics."""
 
-import abc
-import logging
-import os
+import dataclasses
+import gc
 import threading
 import time
-import traceback
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import rclpy.logging
-from rclpy.node import Node
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import PointCloud2
-from vision_msgs.msg import LabelInfo
 
+from pc_perception.compute.jit import limit_threads
+from pc_perception.compute.process import release_freed_memory
+from pc_perception.pipelines.placing import Mounting
 from pc_perception.ros import messages
-from pc_perception.ros.cloud_input import CloudInput
-from pc_perception.ros.newest import Newest
-from pc_perception.ros.parameters import Parameter, declare_parameters
-from pc_perception.ros.runtime import ros_running, spin_until
+from pc_perception.ros.health import Health
+from pc_perception.ros.loader import Loaded, Loader
+from pc_perception.ros.parameters import Parameter, check_parameter, declare_parameters
+from pc_perception.ros.sensors import Sensors, load_message_filters
+from pc_perception.ros.topics import LATCHED_TOPICS
+from pc_perception.ros.transforms import Transforms
+
+if TYPE_CHECKING:  # These load torch, which the loader's thread does while the node answers.
+    from pc_perception.ros.outputs import Outputs
+    from pc_perception.ros.worker import Worker
 
 # Reliable reaches both kinds of subscriber, and keep-last never waits for a slow one.
-RESULT_QOS = QoSProfile(depth=2)
+_RESULT_QOS = QoSProfile(depth=2)
 _LATCHED_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_THROTTLE_S = 10.0
+_CHECK_EVERY_S = 0.5
+_DONE, _REFUSED = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
 
-class CloudNode(Node, abc.ABC):
-    """The executor only keeps the newest cloud; `work` answers it on another thread."""
+class CloudNode(LifecycleNode):
+    """Configuring loads the model and activating subscribes. All of this runs on the executor."""
 
     NAME: ClassVar[str]
     PARAMETERS: ClassVar[Mapping[str, Parameter]]
 
-    def __init__(self) -> None:
+    def __init__(self, stop: threading.Event) -> None:
         super().__init__(self.NAME)
+        self._stop, self.failed, self._health = stop, False, Health(self.get_logger())
         try:
-            self.given = declare_parameters(self, self.PARAMETERS)
+            self._given = declare_parameters(self, self.PARAMETERS)
+            self._mounting = _mounting(self._given)
+            _check_inputs(
+                [self.resolve_topic_name(own) for own in self._given["input_topics"]],
+                self._mounting,
+            )
+            patience_s = self._given["transform_timeout_s"]
+            self._transforms = (
+                Transforms(self, patience_s) if self._mounting.needs_transforms else None
+            )
         except ValueError:
             self.destroy_node()
             raise
-        self.up = self.given["up"] if any(self.given["up"]) else None
-        self.loaded = False
-        self.frames: Newest[PointCloud2] = Newest()
-        self._label_info = self.create_publisher(LabelInfo, "~/label_info", _LATCHED_QOS)
-        self._input = CloudInput(self, self.given["input_topics"][0], self.frames.put)
+        self._outputs: Outputs | None = None
+        self._running: tuple[Sensors, Worker] | None = None
+        self._results = self._advertise(self.topics(self._given), _RESULT_QOS)
+        self._latched = self._advertise(LATCHED_TOPICS, _LATCHED_QOS)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.loader = Loader(self._load, self.create_guard_condition(self._on_loaded).trigger)
+        self._starting, self._ticks = self._given["autostart"], 0
+        # Simulated time stands still until a bag plays, and discovery must not.
+        self.create_timer(_CHECK_EVERY_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.add_on_set_parameters_callback(self._change)
+        self._refuse_invalid_transitions()
+        if self._starting:
+            self.loader.request(dict(self._given))
 
-    @abc.abstractmethod
-    def load(self, *settings: Any) -> Any:
-        """Make the pipeline from the model, K, N and back end, keep it, and return it."""
+    def topics(self, given: Mapping[str, Any]) -> Mapping[str, str]:
+        raise NotImplementedError
 
-    @abc.abstractmethod
-    def answer(self, message: PointCloud2) -> None:
-        """Publish a cloud's results."""
+    def pipeline_for(self, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The pipeline's class, and its arguments beyond the usual ones."""
+        raise NotImplementedError
 
-    def work(self) -> None:
-        """Load the model, then answer frames until `frames` is closed."""
-        self._start()
-        log = self.get_logger()
-        for message in self.frames:
+    def _advertise(self, topics: Mapping[str, str], qos: QoSProfile) -> dict[str, Any]:
+        return {
+            topic: self.create_publisher(messages.ros_type(kind), f"~/{topic}", qos)
+            for topic, kind in topics.items()
+        }
+
+    def _refuse_invalid_transitions(self) -> None:
+        """rclpy raises on the executor, which would end the node and leave the caller waiting."""
+        service = next(own for own in self.services if own.srv_type is ChangeState)
+        change_state = service.callback
+
+        def guarded(request: Any, response: Any) -> Any:
             try:
-                self.answer(message)
-            except ValueError as error:
-                log.warning(f"skipped a cloud: {error}", throttle_duration_sec=_THROTTLE_S)
-            except Exception:  # One frame must not take a robot's perception down.
-                log.error(traceback.format_exc(), throttle_duration_sec=_THROTTLE_S)
+                return change_state(request, response)
+            except RuntimeError as error:
+                self.get_logger().warning(f"refused a transition: {error}")
+                return ChangeState.Response(success=False)
 
-    def _start(self) -> None:
-        given, started = self.given, time.monotonic()
-        self.get_logger().info(
+        service.callback = guarded
+
+    def _load(self, given: dict[str, Any]) -> "Outputs":
+        """This alone runs on the loader's thread."""
+        log, started = self.get_logger(), time.monotonic()
+        log.info(
             f"loading {given['model']}; the first start on a machine compiles for a minute or so"
         )
-        pipeline = self.load(
-            given["model"],
-            given["k"] or None,
-            given["num_points"] or None,
-            given["backend"],
-            given["precision"],
-        )
-        pipeline.warm_up()
-        self.loaded = True
-        info = messages.label_info(pipeline.classes)
-        info.header.stamp = self.get_clock().now().to_msg()
-        self._label_info.publish(info)
-        self.get_logger().info(
-            f"ready after {time.monotonic() - started:.1f} s: labelling {self._input.topic} on "
+        from pc_perception.pipelines.stream import Stream
+        from pc_perception.ros.outputs import Outputs
+
+        limit_threads(given["threads"])
+        kind, extras = self.pipeline_for(given)
+        sizes = (given["k"] or None, given["num_points"] or None)
+        pipeline = kind(given["model"], *sizes, given["backend"], given["precision"], **extras)
+        joined = len(given["input_topics"]) > 1
+        stream = Stream(pipeline, self._mounting, _choices(given), self._transforms, joined)
+        stream.warm_up()
+        log.info(
+            f"ready after {time.monotonic() - started:.1f} s: {given['model']} on "
             f"{pipeline.backend} with N = {pipeline.num_points} and K = {pipeline.k}"
         )
+        return Outputs(stream)
 
-
-class _ToRosLog(logging.Handler):
-    def __init__(self, node: Node) -> None:
-        super().__init__()
-        self._log = node.get_logger()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        # rclpy ties a severity to the line that logs it.
-        if record.levelno >= logging.WARNING:
-            self._log.warning(record.getMessage())
+    def _on_loaded(self) -> None:
+        if not (loaded := self.loader.take()):
+            return
+        if self._adopt(loaded):
+            if self._starting:
+                self.trigger_configure()
+                self.trigger_activate()
+        elif self._outputs:
+            self._restore_parameters()
         else:
-            self._log.info(record.getMessage())
+            self.failed = True
+            self._stop.set()
 
+    def _adopt(self, loaded: Loaded) -> bool:
+        if loaded.problem:
+            text = f"could not load {loaded.settings['model']}: {loaded.problem}"
+            self._health.report(text, text, DiagnosticStatus.ERROR, lasts_s=30)
+            return False
+        if self._outputs:
+            loaded.result.stream.follow(self._outputs.stream)
+        self._outputs, self._serving = loaded.result, loaded.settings
+        for topic, message in loaded.result.names().items():
+            message.header.stamp = self.get_clock().now().to_msg()
+            self._latched[topic].publish(message)
+        if self._running:
+            self._running[1].outputs = loaded.result
+        return True
 
-def run_node(kind: type[CloudNode]) -> int:
-    """Run a node until Ctrl-C, and return the exit code."""
-    failed = threading.Event()
-    with ros_running() as stop:
+    def _restore_parameters(self) -> None:
+        changed = {name: own for name, own in self._serving.items() if own != self._given[name]}
+        self._given |= changed
+        self.set_parameters_atomically(
+            [rclpy.Parameter(name, value=own) for name, own in changed.items()]
+        )
+
+    def _change(self, parameters: Sequence[rclpy.Parameter]) -> SetParametersResult:
+        wanted = self._given | {
+            own.name: own.value for own in parameters if own.name in self.PARAMETERS
+        }
+        if wanted == self._given:
+            return SetParametersResult(successful=True)
         try:
-            node = kind()
+            for name, parameter in self.PARAMETERS.items():
+                check_parameter(name, parameter, wanted[name])
+            if wanted["model"] != self._given["model"]:
+                self._check_model(wanted)
         except ValueError as error:
-            rclpy.logging.get_logger(kind.NAME).fatal(str(error))
-            return 1
-        logging.getLogger("pc_perception").addHandler(_ToRosLog(node))
-        logging.getLogger("pc_perception").setLevel(logging.INFO)
+            return SetParametersResult(successful=False, reason=str(error))
+        self._given = wanted
+        if self._outputs or self.loader.wanted:
+            self.loader.request(dict(wanted))
+        return SetParametersResult(successful=True)
 
-        def work() -> None:
-            try:
-                node.work()
-            except Exception as error:
-                expected = isinstance(error, ValueError | RuntimeError)
-                node.get_logger().fatal(str(error) if expected else traceback.format_exc())
-                failed.set()
-                stop.set()
+    def _check_model(self, given: Mapping[str, Any]) -> None:
+        from pc_perception.models.catalogue import load_card
 
-        worker = threading.Thread(target=work, daemon=True)
-        worker.start()
-        spin_until(node, stop)
-        node.frames.close()
-        if node.loaded or failed.is_set():
-            worker.join()
-        exit_code = int(failed.is_set())
-        node.destroy_node()
-    if worker.is_alive():  # A compiler or an engine build cannot be interrupted.
-        os._exit(exit_code)
-    return exit_code
+        card = load_card(given["model"])
+        self.pipeline_for(given)[0].check_task(given["model"], card)
+        _choices(given).fitted(card)
+
+    def on_configure(self, _: Any) -> TransitionCallbackReturn:
+        self._starting = False
+        if self._outputs:
+            return _DONE
+        if not self.loader.wanted:
+            self.loader.request(dict(self._given))
+        while not (loaded := self.loader.take()):
+            if self._stop.wait(0.05):
+                return _REFUSED
+        return _DONE if self._adopt(loaded) else _REFUSED
+
+    def on_activate(self, _: Any) -> TransitionCallbackReturn:
+        from pc_perception.ros.worker import Worker
+
+        assert self._outputs
+        given = self._given
+        worker = Worker(
+            self._outputs, self._results, self._health, self.get_clock(), given["threads"]
+        )
+
+        def on_jump() -> None:
+            self.get_logger().info("time jumped back; starting afresh", throttle_duration_sec=30)
+            worker.note_jump()
+            if self._transforms:
+                self._transforms.forget()
+
+        timing = (given["sync_tolerance_s"], given["sensor_timeout_s"])
+        sensors = Sensors(self, given["input_topics"], *timing, self._health, worker.put, on_jump)
+        self._running = sensors, worker
+        self.get_logger().info(f"labelling {', '.join(sensors.topics)}")
+        return _DONE
+
+    def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
+        if self._running:
+            (sensors, worker), self._running = self._running, None
+            sensors.close()
+            worker.stop()
+            worker.outputs.stream.restart()
+            self._results["markers"].publish(messages.no_markers())
+        return _DONE
+
+    def on_cleanup(self, _: Any) -> TransitionCallbackReturn:
+        self._starting, self._outputs = False, None
+        self.loader.request(None)
+        gc.collect()
+        release_freed_memory()
+        return _DONE
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        if self._running:
+            self._running[0].check()
+        if self._ticks % 2:
+            report = DiagnosticArray(status=[self._status()])
+            report.header.stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(report)
+
+    def _status(self) -> DiagnosticStatus:
+        facts: dict[str, Any] = {}
+        state = "inactive" if self._outputs else "unconfigured"
+        if self._outputs:
+            pipeline, facts["model"] = self._outputs.stream.pipeline, self._serving["model"]
+            facts |= {
+                name: getattr(pipeline, name)
+                for name in ("backend", "precision", "num_points", "k")
+            }
+        if self._running:
+            wanted = any(own.get_subscription_count() for own in self._results.values())
+            state = "active" + ", and idle until an output has a subscriber" * (not wanted)
+            facts |= {
+                f"{topic}, Hz": f"{own.rate_hz():.1f}"
+                for topic, own in self._running[0].arrivals.items()
+            }
+        if loading := self.loader.wanted:
+            state += f", loading {loading['model']}"
+        return self._health.status(self.get_fully_qualified_name(), state, facts)
+
+
+def _fields_of(kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    return {own.name: given[own.name] for own in dataclasses.fields(kind) if own.name in given}
+
+
+def _mounting(given: Mapping[str, Any]) -> Mounting:
+    height_m = given["origin_height_m"]
+    unset: dict[str, Any] = {
+        "up": given["up"] if any(given["up"]) else None,
+        "floor_m": -height_m if height_m >= 0 else None,
+    }
+    return Mounting(**_fields_of(Mounting, given) | unset)
+
+
+def _choices(given: Mapping[str, Any]) -> Any:
+    from pc_perception.pipelines.stream import Choices
+
+    fields = _fields_of(Choices, given)
+    fields |= {
+        name: tuple(filter(None, own)) for name, own in fields.items() if name.endswith("classes")
+    }
+    fields["category"] = fields.get("category") or None
+    return Choices(**fields)
+
+
+def _check_inputs(topics: Sequence[str], mounting: Mounting) -> None:
+    if len(set(topics)) < len(topics):
+        raise ValueError(f"parameter input_topics names a topic twice: {', '.join(topics)}")
+    if len(topics) > 1:
+        if not mounting.target_frame:
+            raise ValueError("parameter target_frame must be set for several input_topics")
+        load_message_filters()

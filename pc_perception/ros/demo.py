@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
+from vision_msgs.msg import Detection3DArray
 
 import pc_perception as pp
 from pc_perception.cloud.picture import save_picture
 from pc_perception.cloud.pointcloud2 import decode
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.up import sensor_axes
+from pc_perception.pipelines.results import LabelledPoints
 from pc_perception.ros.runtime import ros_running, spin_until, stay_on_this_machine
 from pc_perception.ros.simulated_camera import RATE_HZ, ROOM_SEED
 from pc_perception.training.frames import INDOOR_CLASSES, INDOOR_COLOURS
@@ -45,6 +47,8 @@ class _Listener(Node):
         self._first: float | None = None
         self._deadline = time.time() + _LONGEST_WAIT_S
         self.create_subscription(PointCloud2, "segmentation/labeled", self._receive, 2)
+        self.objects: dict[int, Any] = {}
+        self.create_subscription(Detection3DArray, "segmentation/objects", self._receive_objects, 2)
         self.create_timer(0.25, self._watch)
 
     def _receive(self, message: PointCloud2) -> None:
@@ -56,6 +60,9 @@ class _Listener(Node):
             self.latencies_s.append(now - stamp.sec - stamp.nanosec * 1e-9)
             records = decode(message)
             self.records[_fingerprint(records["z"])] = records
+
+    def _receive_objects(self, message: Detection3DArray) -> None:
+        self.objects |= {int(own.id): own.results[0].hypothesis for own in message.detections}
 
     def _watch(self) -> None:
         if time.time() > self._deadline or any(
@@ -112,11 +119,14 @@ def main() -> int:
     confusion = Confusion(INDOOR_CLASSES)
     for number, cloud in enumerate(clouds):
         if (records := listener.records.get(_fingerprint(cloud.xyz[:, 2]))) is not None:
-            shown, labels = cloud, records["label"].reshape(-1)
+            shown, labels, ids = cloud, records["label"].ravel(), records["instance"].ravel()
             if frames:
                 confusion.add(frames[number].labels.reshape(-1)[cloud.valid], labels[cloud.valid])
     palette = np.array(list(INDOOR_COLOURS.values()))
-    save_picture(options.picture, shown, labels, INDOOR_CLASSES, palette, _up(shown))
+    objects = {n: own for n, own in listener.objects.items() if n in np.unique(ids)}
+    captions = {n: f"{own.class_id} #{n}" for n, own in objects.items()}
+    points = LabelledPoints(shown.xyz, labels, labels, instances=ids)
+    save_picture(options.picture, shown, points, INDOOR_CLASSES, palette, _up(shown), captions)
 
     report: dict[str, Any] = {
         "frames": len(listener.arrivals),
@@ -124,6 +134,7 @@ def main() -> int:
         "latency_ms": 1e3 * np.median(listener.latencies_s),
         "latency_95_ms": 1e3 * np.percentile(listener.latencies_s, 95),
         "accuracy": confusion.accuracy() if frames else None,
+        "objects": sorted(own.class_id for own in objects.values()),
     }
     print(json.dumps(report) if options.json else _describe(report, shown, options.picture))
     return 0
@@ -146,6 +157,7 @@ def _describe(report: dict[str, Any], cloud: pp.Cloud, picture: Path) -> str:
         f"latency   {report['latency_ms']:.0f} ms from camera to subscriber "
         f"(95% within {report['latency_95_ms']:.0f} ms)\n"
         f"accuracy  {accuracy}\n"
+        f"objects   {', '.join(report['objects']) or 'none'}\n"
         f"picture   {picture}"
     )
 

@@ -15,10 +15,16 @@ class Newest(Generic[Item]):
         self._item: Item | None = None
         self._closed = False
 
-    def put(self, item: Item) -> None:
+    def put(self, item: Item) -> bool:
+        """Return whether this replaced one that was still waiting."""
         with self._changed:
-            self._item = item
+            replaced, self._item = self._item is not None, item
             self._changed.notify()
+        return replaced
+
+    def clear(self) -> None:
+        with self._changed:
+            self._item = None
 
     def close(self) -> None:
         with self._changed:

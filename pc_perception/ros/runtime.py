@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Iterator
 
 import rclpy
@@ -50,5 +51,8 @@ def spin_until(node: Node, stop: threading.Event) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     while not stop.is_set():
-        executor.spin_once(timeout_sec=0.25)
+        try:
+            executor.spin_once(timeout_sec=0.5)
+        except Exception:  # Such as a frame's name that is not UTF-8, which rclpy cannot take.
+            node.get_logger().error(traceback.format_exc(), throttle_duration_sec=30)
     executor.shutdown()

@@ -11,6 +11,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +25,25 @@ import pc_perception as pp
 from pc_perception.geometry.up import OPTICAL_AXES, sensor_axes
 from pc_perception.ros.runtime import ros_running, spin_until
 
+_HIDDEN_BESIDE_THE_OTHER = ("/classification/labeled", "/segmentation/markers")
+_LIGHTEST_CLOUDS = {"segmentation": "labeled_sampled", "classification": "labeled"}
 
-def fitted_layout(layout: dict[str, Any], namespace: str, message: PointCloud2) -> dict[str, Any]:
+
+def fitted_layout(
+    layout: dict[str, Any], namespace: str, nodes: Sequence[str], message: PointCloud2
+) -> dict[str, Any]:
     """Point a layout at a namespace's topics, at the message's frame and at its points."""
     manager = layout["Visualization Manager"]
     manager["Global Options"]["Fixed Frame"] = message.header.frame_id
-    for display in manager["Displays"]:
+    shown = [own for own in manager["Displays"] if own["Topic"]["Value"].split("/")[1] in nodes]
+    manager["Displays"] = shown
+    for display in shown:
+        # Two nodes' clouds would hide each other, as would their boxes.
+        if len(nodes) > 1 and display["Topic"]["Value"] in _HIDDEN_BESIDE_THE_OTHER:
+            display["Enabled"] = display["Value"] = False
         display["Topic"]["Value"] = namespace.rstrip("/") + display["Topic"]["Value"]
-    xyz = pp.Cloud.from_msg(message).xyz
+    cloud = pp.Cloud.from_msg(message)
+    xyz = cloud.xyz[cloud.valid][:: cloud.num_valid // 1000 + 1]
     middle = np.median(xyz, axis=0)
     view = manager["Views"]["Current"]
     view["Focal Point"] = dict(zip("XYZ", middle.tolist(), strict=True))
@@ -45,7 +57,9 @@ def fitted_layout(layout: dict[str, Any], namespace: str, message: PointCloud2) 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Open rviz2 on the labelled cloud.")
     parser.add_argument("layout", type=Path)
-    layout = yaml.safe_load(parser.parse_args(remove_ros_args()[1:]).layout.read_text())
+    parser.add_argument("nodes", nargs="+", choices=list(_LIGHTEST_CLOUDS))
+    options = parser.parse_args(remove_ros_args()[1:])
+    layout, first = yaml.safe_load(options.layout.read_text()), options.nodes[0]
     if not (rviz := shutil.which("rviz2")):
         sys.exit("rviz2 is not installed: sudo apt install ros-$ROS_DISTRO-rviz2")
 
@@ -55,11 +69,11 @@ def main() -> int:
         node = Node("cloud_viewer")
 
         def receive(message: PointCloud2) -> None:
-            if message.width:
+            if pp.Cloud.from_msg(message).num_valid:
                 clouds.append(message)
                 stop.set()
 
-        node.create_subscription(PointCloud2, "segmentation/labeled_sampled", receive, 1)
+        node.create_subscription(PointCloud2, f"{first}/{_LIGHTEST_CLOUDS[first]}", receive, 1)
         node.get_logger().info("rviz2 opens when the first cloud has been labelled")
         spin_until(node, stop)
         namespace, sim_time = node.get_namespace(), node.get_parameter("use_sim_time").value
@@ -70,7 +84,9 @@ def main() -> int:
     with tempfile.NamedTemporaryFile(
         "w", prefix="pc_perception_", suffix=".rviz", delete=False
     ) as file:
-        yaml.safe_dump(fitted_layout(layout, namespace, clouds[0]), file, sort_keys=False)
+        yaml.safe_dump(
+            fitted_layout(layout, namespace, options.nodes, clouds[0]), file, sort_keys=False
+        )
     for number in (signal.SIGINT, signal.SIGTERM):  # An ignored signal would stay ignored in rviz2.
         signal.signal(number, signal.SIG_DFL)
     ros_arguments = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"use_sim_time:={sim_time}"]

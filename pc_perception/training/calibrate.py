@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from pc_perception.compute.arrays import Array
 from pc_perception.models.model_file import read_model, save_model
@@ -26,7 +26,11 @@ def calibrate(path: Path, data: DataSet) -> None:
 
 
 def best_gain(scores: Array, labels: Array) -> float:
-    """The factor on the logits that makes the true labels likeliest."""
-    logits, gains = np.log(scores + 1e-30), np.geomspace(0.2, 5, 161)
-    rows = np.arange(len(labels))
-    return float(max(gains, key=lambda gain: log_softmax(gain * logits, 1)[rows, labels].sum()))
+    """The factor on the logits under which the best score best foretells whether it is right."""
+    logits, right = np.log(scores + 1e-30), scores.argmax(1) == labels
+
+    def surprise(gain: float) -> float:
+        best = softmax(gain * logits, 1).max(1)
+        return -np.log(np.where(right, best, 1 - best) + 1e-9).sum()
+
+    return float(min(np.geomspace(0.2, 5, 161), key=surprise))

@@ -60,3 +60,18 @@ def shape_iou(truth: Array, predicted: Array, parts: Array) -> float:
     true, found = (labels[known, None] == parts for labels in (truth, predicted))
     overlap, union = (true & found).sum(0), (true | found).sum(0)
     return float(100 * np.where(union, overlap / np.maximum(union, 1), 1).mean())
+
+
+def matched_objects(truth: Array, found: Array) -> Array:
+    """Count the objects found with a point IoU over 0.5, those found, and the true ones.
+
+    Both have a number for each point's object, and 0 for none.
+    """
+    (true_names, rows), (found_names, columns) = (
+        np.unique(own, return_inverse=True) for own in (truth, found)
+    )
+    overlap = np.zeros((len(true_names), len(found_names)))
+    np.add.at(overlap, (rows, columns), 1)
+    iou = overlap / (overlap.sum(0) + overlap.sum(1, keepdims=True) - overlap)
+    objects = iou[true_names > 0][:, found_names > 0]
+    return np.array([np.sum(objects > 0.5), objects.shape[1], len(objects)])

@@ -27,7 +27,9 @@ from pc_perception.pipelines.shape_inputs import Shape, one_hot
 def inputs_for(card, cloud, num_points, k, up=(0.0, 0, 1), category=None):
     up = np.array(up)
     if card.task == SCENES:
-        return Scene.of(card, cloud, num_points, k, None, None, pp.GroundTracker()).inputs
+        return Scene.of(cloud, num_points, k, None, None, pp.GroundTracker()).inputs(
+            card, num_points
+        )
     if card.task == ROOMS:
         room = Room.of(cloud, up)
         return [room.column(max(room.columns, key=len), num_points).features]

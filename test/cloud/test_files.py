@@ -6,7 +6,8 @@ import pytest
 from layouts import random_points
 
 import pc_perception as pp
-from pc_perception.cloud.files import write_labelled
+from pc_perception.cloud.writing import write_labelled
+from pc_perception.pipelines.results import LabelledPoints
 
 XYZ = [[1.5, -2, 3], [4, 5, 6.25]]
 RGB = [[200, 10, 20], [1, 2, 3]]
@@ -94,7 +95,9 @@ def test_a_labelled_file_keeps_every_point(suffix, shape, tmp_path):
     cloud = pp.Cloud(xyz)
     labels = np.where(cloud.valid, np.arange(len(cloud)) % 2, 255).astype(np.uint8)
     path = tmp_path / f"out{suffix}"
-    write_labelled(path, cloud, labels, np.full(len(cloud), 0.5), PALETTE)
+    write_labelled(
+        path, LabelledPoints(cloud.xyz, labels, np.full(len(cloud), 0.5)), cloud.shape, PALETTE
+    )
     again = pp.read(path)
     np.testing.assert_array_equal(again.xyz, cloud.xyz)
     if len(cloud):
@@ -109,10 +112,14 @@ def test_a_labelled_file_keeps_every_point(suffix, shape, tmp_path):
 def test_map_coordinates_are_never_rounded_on_the_way_out(tmp_path):
     cloud = pp.Cloud([[500_000.001, 4_000_000.126, 30]])
     result = (np.zeros(1, np.uint8), np.ones(1), PALETTE)
-    write_labelled(tmp_path / "map.pcd", cloud, *result)
+    write_labelled(
+        tmp_path / "map.pcd", LabelledPoints(cloud.xyz, *result[:2]), cloud.shape, PALETTE
+    )
     np.testing.assert_array_equal(pp.read(tmp_path / "map.pcd").xyz, cloud.xyz)
     with pytest.raises(ValueError, match=r"write a \.pcd"):
-        write_labelled(tmp_path / "map.ply", cloud, *result)
+        write_labelled(
+            tmp_path / "map.ply", LabelledPoints(cloud.xyz, *result[:2]), cloud.shape, PALETTE
+        )
     assert [path.name for path in tmp_path.iterdir()] == ["map.pcd"]
 
 

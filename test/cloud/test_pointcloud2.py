@@ -84,7 +84,8 @@ def test_an_empty_message_needs_no_fields():
     ("change", "cause"),
     [
         (lambda m: setattr(m, "data", m.data[:-30]), "data has 270 bytes.*need 300"),
-        (lambda m: setattr(m, "width", 2**31), "data has 300 bytes"),
+        (lambda m: setattr(m, "width", 2**20), "data has 300 bytes"),
+        (lambda m: setattr(m, "width", 2**31), "the limit is 50,000,000"),
         (lambda m: m.fields.pop(0), "no field x; its fields are: y, z, rgb"),
         (lambda m: m.fields.clear(), "no field x, y, z"),
         (lambda m: setattr(m.fields[2], "offset", 18), "field z .* inside a point"),

@@ -12,7 +12,7 @@ def carry_two_halves(xyz, rgb=None):
     right = (sample.xyz + sample.centre)[:, 0] > 0.51
     found = right.astype(np.uint8), np.where(right, 0.9, 0.8).astype(np.float32)
     surface = Surface.of(sample.xyz, 16)
-    return carry_to_points(xyz, rgb, sample, surface, sample_colours(rgb, sample), *found)
+    return carry_to_points(xyz, rgb, sample, surface, sample_colours(rgb, sample), *found)[:2]
 
 
 @pytest.fixture

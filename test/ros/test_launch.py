@@ -1,13 +1,18 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from rclpy.qos import ReliabilityPolicy
-from ros_probe import PATIENCE_S, Program, start_node
+from recordings import write_bag
+from ros_probe import PATIENCE_S, Program, field, start_node
 from sensor_msgs.msg import PointCloud2
 
+import pc_perception as pp
+from pc_perception.cloud.pointcloud2 import stamp_ns
 from pc_perception.ros.parameters import CLASSIFICATION, SEGMENTATION
 from pc_perception.ros.viewer import fitted_layout
 
@@ -20,27 +25,74 @@ def launch(*arguments, **options):
 
 
 def test_the_parameter_file_and_the_manual_list_the_defaults():
-    listed = yaml.safe_load((ROOT / "config/segmentation.yaml").read_text())["/**"]
-    assert listed["ros__parameters"] == {name: p.default for name, p in SEGMENTATION.items()}
+    listed = yaml.safe_load((ROOT / "config/perception.yaml").read_text())["/**"]
+    defaults = {name: own.default for name, own in (CLASSIFICATION | SEGMENTATION).items()}
+    assert listed["ros__parameters"] == defaults
     manual = (ROOT / "docs/node.md").read_text()
     assert all(f"| `{name}` |" in manual for name in SEGMENTATION | CLASSIFICATION)
 
 
-def test_the_rviz_layout_matches_the_node(namespace, probe, message):
-    with start_node(namespace):
+def test_the_rviz_layout_matches_the_nodes(namespace, probe, message):
+    with start_node(namespace), start_node(namespace, kind="classification"):
         camera = probe.create_publisher(PointCloud2, "points", 10)
         message.header.frame_id = "some_camera"
-        answer = probe.exchange(camera, message, probe.listen("segmentation/labeled_sampled"))
-        layout = yaml.safe_load((ROOT / "config/perception.rviz").read_text())
-        manager = fitted_layout(layout, namespace, answer)["Visualization Manager"]
-        assert manager["Global Options"]["Fixed Frame"] == "some_camera"
-        assert [display["Enabled"] for display in manager["Displays"]] == [True, False]
-        for display in manager["Displays"]:
-            (offer,) = probe.get_publishers_info_by_topic(display["Topic"]["Value"])
-            assert offer.topic_type == "sensor_msgs/msg/PointCloud2"
-            wanted = ReliabilityPolicy[display["Topic"]["Reliability Policy"].upper()]
-            assert offer.qos_profile.reliability == wanted
-            assert display["Color Transformer"] == "RGB8"
+        for nodes in (["segmentation"], ["classification"], ["segmentation", "classification"]):
+            answer = probe.exchange(camera, message, probe.listen(f"{nodes[0]}/labeled"))
+            layout = yaml.safe_load((ROOT / "config/perception.rviz").read_text())
+            manager = fitted_layout(layout, namespace, nodes, answer)["Visualization Manager"]
+            assert manager["Global Options"]["Fixed Frame"] == "some_camera"
+            shown = [own["Topic"]["Value"] for own in manager["Displays"] if own["Enabled"]]
+            assert shown == [f"{namespace}/{nodes[0]}/labeled", f"{namespace}/{nodes[-1]}/markers"]
+            for display in manager["Displays"]:
+                (offer,) = probe.get_publishers_info_by_topic(display["Topic"]["Value"])
+                assert offer.topic_type.split("/")[-1] == display["Class"].split("/")[-1]
+                wanted = ReliabilityPolicy[display["Topic"]["Reliability Policy"].upper()]
+                assert offer.qos_profile.reliability == wanted
+                assert display.get("Color Transformer", "RGB8") == "RGB8"
+
+
+@pytest.mark.parametrize(
+    "preset", sorted(ROOT.glob("config/sensors/*.yaml")), ids=lambda own: own.stem
+)
+def test_a_preset_has_only_valid_parameters(preset):
+    values = yaml.safe_load(preset.read_text())["/**"]["ros__parameters"]
+    values.pop("use_sim_time", None)
+    assert values
+    assert all(
+        own[name].accepts(value)
+        for name, value in values.items()
+        for own in (SEGMENTATION, CLASSIFICATION)
+    )
+
+
+@needs_ros2
+def test_one_line_runs_both_nodes_on_a_preset(namespace, probe, message, cloud):
+    with launch(
+        f"namespace:={namespace}", "sensor:=realsense", "classifier:=objects", "k:=24"
+    ) as program:
+        camera = probe.create_publisher(PointCloud2, "/camera/camera/depth/color/points", 10)
+        for node in ("segmentation", "classification"):
+            answer = probe.exchange(camera, message, probe.listen(f"{node}/labeled"))
+            assert np.nanmax(np.linalg.norm(pp.Cloud.from_msg(answer).xyz, axis=1)) <= 6
+            assert field(answer, "instance").any()
+        assert np.nanmax(np.linalg.norm(cloud.xyz, axis=1)) > 6
+        assert re.findall(r"(\w+) on \w+ with N = \d+ and K = 24", program.output) == ["indoor"]
+        assert program.ctrl_c() == 0
+
+
+@needs_ros2
+@pytest.mark.parametrize("name", ["a.bag", "a_folder"])
+def test_a_bag_plays_in_a_loop_with_its_transforms(namespace, probe, cloud, frame, tmp_path, name):
+    pytest.importorskip("tf2_ros")
+    write_bag(tmp_path / name, cloud, frame.up, frames=12)
+    with launch(
+        f"namespace:={namespace}", f"bag:={tmp_path / name}", "target_frame:=odom"
+    ) as program:
+        heard = probe.listen("segmentation/labeled_sampled")
+        probe.until(lambda: sum(np.diff([stamp_ns(own) for own in heard]) < 0) > 1)
+        assert {own.header.frame_id for own in heard} == {"odom"}
+        assert "another clock" not in program.output
+        assert program.ctrl_c() == 0
 
 
 @needs_ros2
@@ -69,6 +121,7 @@ def test_only_a_given_argument_beats_the_file(namespace, probe, message, tmp_pat
         ("k:=2", "k must be an integer from 5 to 64"),
         ("model:=123", "model must be one of dgcnn_"),
         (f"params_file:={ROOT}/config/perception.rviz", "must start with `/**:`"),
+        ("sensor:=kinect", "sensor must be one of gazebo, lidar"),
         ("params_file:=absent.yaml", "absent.yaml does not exist"),
     ],
 )

@@ -32,7 +32,7 @@ def test_vision_msgs_is_wire_compatible_with_version_4(name):
 def test_sensor_msgs_py_reads_our_clouds(segmenter, cloud):
     point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
     result = segmenter(cloud)
-    message = LabelledClouds(segmenter.card.palette)(Header(), cloud.shape, result)
+    message = LabelledClouds(segmenter.card.palette)(Header(), result, cloud.shape)
     points = point_cloud2.read_points(message, skip_nans=True)
     np.testing.assert_array_equal(points["label"], result.labels[cloud.valid])
     np.testing.assert_array_equal(points["z"], cloud.xyz[cloud.valid, 2])

@@ -17,12 +17,12 @@ from pc_perception.ros.simulated_camera import camera_message
 HAS_ROS2 = bool(shutil.which("ros2"))
 
 
-def started(namespace, executable, model):
+def started(namespace, kind, *settings):
     """Through the launch file, which picks the node, wherever there is a `ros2`."""
     if HAS_ROS2:
         command = "ros2 launch pc_perception perception.launch.py"
-        return Program(*command.split(), f"namespace:={namespace}", f"model:={model}")
-    return Program(executable, "--ros-args", "-r", f"__ns:={namespace}", "-p", f"model:={model}")
+        return Program(*command.split(), f"namespace:={namespace}", *settings)
+    return start_node(namespace, *settings, kind=kind)
 
 
 def labels_for(probe, cloud, topic="points"):
@@ -50,7 +50,7 @@ def test_the_tutorial_ends_in_a_node_with_the_new_classes(namespace, probe, tmp_
 def test_a_classifier_publishes_its_classes(namespace, probe, cloud, message, tmp_path):
     model = random_model_file("gcn3d_classifier", tmp_path)
     expected = pp.Classifier(model)(cloud)
-    with started(namespace, "classification_node", model) as node:
+    with started(namespace, "classification", f"model:={model}", "mode:=whole") as node:
         heard = probe.listen("classification/classification", kind=Classification)
         answer = probe.exchange(probe.create_publisher(PointCloud2, "points", 10), message, heard)
         assert node.ctrl_c() == 0
@@ -63,7 +63,7 @@ def test_a_classifier_publishes_its_classes(namespace, probe, cloud, message, tm
 def test_a_whole_room_on_a_topic(namespace, probe, data, s3dis_checkpoint):
     room = np.load(data / "s3dis/Area_6_office_15.npz")
     cloud = pp.Cloud(room["xyz_mm"] / np.float32(1000), room["rgb"])
-    with started(namespace, "segmentation_node", "dgcnn_s3dis") as node:
+    with started(namespace, "segmentation", "model:=dgcnn_s3dis") as node:
         assert np.mean(labels_for(probe, cloud) == room["label"].ravel()) > 0.85
         camera, grey = (
             probe.create_publisher(PointCloud2, "points", 10),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.serialization import serialize_message
 from ros_probe import Program, field, start_node
 from sensor_msgs.msg import PointCloud2
 from vision_msgs.msg import LabelInfo
@@ -50,7 +51,15 @@ def test_a_cloud_comes_back_labelled(probe, camera, message, segmenter, cloud):
     answer = probe.exchange(camera, message, probe.listen("segmentation/labeled"))
     assert (answer.height, answer.width, answer.is_dense) == (240, 320, False)
     assert answer.header.frame_id == message.header.frame_id
-    assert [f.name for f in answer.fields] == ["x", "y", "z", "rgb", "label", "confidence"]
+    assert [f.name for f in answer.fields] == [
+        "x",
+        "y",
+        "z",
+        "rgb",
+        "label",
+        "confidence",
+        "instance",
+    ]
     labels, expected, seen = field(answer, "label"), segmenter(cloud), pp.Cloud.from_msg(answer)
     np.testing.assert_array_equal(seen.xyz, cloud.xyz)
     assert np.mean(labels == expected.labels) > 0.999
@@ -129,7 +138,17 @@ def test_a_cloud_with_next_to_nothing_is_answered(probe, camera, xyz, valid):
         camera, camera_message(pp.Cloud(xyz)), probe.listen("segmentation/labeled")
     )
     assert answer.width == len(xyz)
-    assert np.sum(np.frombuffer(answer.data, np.uint32)[4::6] != 255) == valid
+    assert np.sum(np.frombuffer(answer.data, np.uint32)[4::7] != 255) == valid
+
+
+def test_a_header_that_rclpy_cannot_take_does_not_end_the_node(node, probe, camera, small):
+    raw = serialize_message(small).replace(b"camera", b"\xff\xfe\xfd\xfc\xfb\xfa")
+    heard = probe.listen("segmentation/labeled")
+    probe.exchange(camera, small, heard)
+    for _ in range(5):
+        camera.publish(raw)
+        assert probe.exchange(camera, small, heard).width == small.width
+    assert node.poll() is None
 
 
 def test_every_parameter_is_described(probe):

@@ -18,8 +18,12 @@ from sensor_msgs.msg import PointCloud2
         ("num_points:=-1", "num_points must be an integer from 256 to 65536"),
         ("backend:=gpu", "backend must be one of auto, cpu, cuda, tensorrt"),
         ("model:=outdoor", "model must be one of dgcnn_"),
-        ("input_topics:=['a b']", "input_topics must be a list of one topic name"),
-        ("up:=[0, 1]", "up must be three numbers"),
+        ("input_topics:=['a b']", "input_topics must be a list of 1 to 8 topic names"),
+        ("input_topics:=[a, b]", "target_frame must be set"),
+        ("drop_classes:=[flor]", "a class to keep or drop must be one of bed"),
+        ("body_box:=[1, 0, 0, 0, 1, 1]", "body_box must be the least"),
+        ("model:=objects", "is for classification, not for scene"),
+        ("up:=[0, 1]", "up must be 3 numbers"),
         ("origin_height_m:=-0.5", "origin_height_m must be a number from 0 to 100"),
     ],
 )
@@ -66,4 +70,5 @@ def test_the_demo(tmp_path):
     report = json.loads(subprocess.check_output(demo, cwd=tmp_path, timeout=PATIENCE_S))
     assert report["accuracy"] > 88
     assert report["frames"] > 1
+    assert {"sofa", "table"} < set(report["objects"])
     assert len(Image.open(tmp_path / "demo.png").getcolors(2**24)) > 1000

@@ -15,7 +15,7 @@ from pc_perception.training.simulator.sensor import Sensor
 from pc_perception.training.simulator.shape_views import plain_solid, view_of_shape
 from pc_perception.training.simulator.solids import turn
 
-_REAL_SHARE = 0.5
+_REAL_SHARE = 0.55
 _PLAIN_SOLID_SHARE = 0.14  # Of the rest. ModelNet40 has no plain box, tin or ball.
 _FLOOR_KNOWN_SHARE = 0.6
 _FEWEST_POINTS, _MOST_POINTS = 40, 1200
@@ -29,7 +29,9 @@ class ObjectBatches:
     ) -> None:
         self._card, self._cuts, self._shapes = card, cuts, list(shapes.items())
         labels = np.array([label for _, label in cuts])
-        odds = np.bincount(labels)[labels] ** -0.6  # Rare classes come more often, but not equally.
+        odds = (
+            np.bincount(labels)[labels] ** -0.85
+        )  # Rare classes come more often, but not equally.
         self._cumulative_odds = np.cumsum(odds / odds.sum())
         self._targets = np.eye(len(card.classes), dtype=np.float32)
         self.class_shares = self._targets.mean(0)

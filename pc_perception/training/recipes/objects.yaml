@@ -1,7 +1,7 @@
 # pc-perception train DATA --recipe objects --output objects.safetensors
 # DATA holds both nyuv2/ and modelnet40/.
 architecture: object_net
-steps: 8000
+steps: 12000
 batch_size: 64
 learning_rate: 0.004
 training_data: >-

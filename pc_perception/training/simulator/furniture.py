@@ -19,10 +19,13 @@ def clutter(at: Builder, width: float, depth: float, most: int, largest: float =
         size = at.random.uniform(0.05, largest, 3) * (1, 1, 0.1 if at.chance(0.2) else 1)
         x, y = at.random.uniform(-0.42, 0.42, 2) * (width, depth)
         paint = at.paint("objects", pattern=0.6)
-        at.at(x, y, yaw=at.between(0, 3)).add(paint, (0, 0, 0), size, int(at.random.integers(3)))
+        at.at(x, y, yaw=at.between(0, 3)).piece().add(
+            paint, (0, 0, 0), size, int(at.random.integers(3))
+        )
 
 
 def chair(at: Builder) -> None:
+    at = at.piece()
     cover, frame = at.paint("chair", 0.04, 0.6), at.paint("chair", 0.04, 0.6)
     width, seat, back = at.between(0.4, 0.55), at.between(0.38, 0.48), at.between(0.35, 0.62)
     thick = at.between(0.03, 0.09)
@@ -49,6 +52,7 @@ def chair(at: Builder) -> None:
 
 
 def table(at: Builder, width: float, depth: float, height: float = 0.74) -> None:
+    at = at.piece()
     paint, thick = at.paint("table", 0.15), at.between(0.02, 0.07)
     is_round = width < 1.3 * depth and at.chance(0.5)
     at.add(paint, (0, 0, height - thick), (width, depth, thick), CYLINDER if is_round else BOX)
@@ -65,6 +69,7 @@ def table(at: Builder, width: float, depth: float, height: float = 0.74) -> None
 
 
 def screen(at: Builder, width: float) -> None:
+    at = at.piece()
     paint = at.paint("tv" if width > 0.65 else "objects", 0.02, 0.12)  # NYU's monitors are objects.
     at.add(paint, (0, 0, 0.1), (width, 0.05, width * 0.6))
     at.add(paint, (0, -0.03, 0), (0.08, 0.04, 0.2))
@@ -95,6 +100,7 @@ def dining_set(at: Builder, width: float, depth: float) -> None:
 
 
 def sofa(at: Builder, width: float, depth: float) -> None:
+    at = at.piece()
     paint, seat, arm = at.paint("sofa", pattern=0.3), at.between(0.38, 0.48), at.between(0.12, 0.25)
     at.add(paint, (0, 0, 0.05), (width, depth, seat - 0.1))
     at.add(paint, (0, 0.1 - depth / 2, 0.05), (width, 0.2, at.between(0.65, 0.85)))
@@ -106,10 +112,13 @@ def sofa(at: Builder, width: float, depth: float) -> None:
         cushion = at.at(x, 0.3 - depth / 2, seat - 0.08, lean=0.25)
         cushion.add(paint, (0, 0, 0), (each * 1.15, 0.28, 0.58), BALL)
         if at.chance(0.25):
-            cushion.add(at.paint("objects", pattern=0.5), (0, 0.18, 0.05), (0.45, 0.16, 0.42), BALL)
+            cushion.piece().add(
+                at.paint("objects", pattern=0.5), (0, 0.18, 0.05), (0.45, 0.16, 0.42), BALL
+            )
 
 
 def bed(at: Builder, width: float, depth: float) -> None:
+    at = at.piece()
     cover, frame, top = at.paint("bed", 0.2, pattern=0.5), at.paint("bed"), at.between(0.42, 0.68)
     at.add(cover, (0, 0, 0.12), (width, depth, top - 0.12))
     _legs(at, frame, width, depth, 0.12)
@@ -120,10 +129,11 @@ def bed(at: Builder, width: float, depth: float) -> None:
         )
     for side in (-0.24, 0.24):
         pillow = at.at(side * width, 0.3 - depth / 2, top, lean=-at.between(0, 0.8))
-        pillow.add(at.paint("objects", 0.4), (0, 0, 0), (0.62, 0.45, 0.2), BALL)
+        pillow.piece().add(at.paint("objects", 0.4), (0, 0, 0), (0.62, 0.45, 0.2), BALL)
 
 
 def cabinet(at: Builder, width: float, depth: float) -> None:
+    at = at.piece()
     paint = at.paint("furniture", 0.15)
     height = at.between(0.5, 1.1) if at.chance(0.7) else at.between(1.5, 2.1)
     at.add(paint, (0, 0, 0), (width, depth, height))
@@ -138,6 +148,7 @@ def cabinet(at: Builder, width: float, depth: float) -> None:
 
 
 def shelves(at: Builder, width: float, depth: float) -> None:
+    at = at.piece()
     paint, height = at.paint("furniture", 0.15), at.between(0.9, 2.1)
     at.add(paint, (0, -depth / 2, 0), (width, 0.02, height))
     for side in (-0.5, 0.5):
@@ -155,6 +166,7 @@ def shelves(at: Builder, width: float, depth: float) -> None:
 
 
 def person(at: Builder) -> None:
+    at = at.piece()
     top, trousers = at.paint("person", pattern=0.3), at.paint("person", 0.04, 0.45)
     skin = Paint("person", np.array([0.85, 0.63, 0.52]) * at.between(0.3, 1))
     tall, stout = at.between(0.88, 1.1), at.between(0.9, 1.25)

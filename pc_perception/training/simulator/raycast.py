@@ -34,7 +34,8 @@ def render(room: Room, camera: Camera, position: Array, axes: Array) -> Frame:
     lamp = axes @ (room.size * (0.1, -0.15, 0.85) - position)
     rgb = _shade(solids, to_unit, eyes, hit, depth_m, across, down, lamp)
     labels = np.append(solids["label"], INVALID_LABEL).astype(np.uint8)[hit]
-    return Frame(camera, depth_m, rgb, labels, axes[:, 2].copy(), float(position[2]))
+    pieces = np.append(solids["piece"], -1).astype(np.int16)[hit]
+    return Frame(camera, depth_m, rgb, labels, axes[:, 2].copy(), float(position[2]), pieces)
 
 
 def _windows(camera: Camera, corners: Array) -> Array:

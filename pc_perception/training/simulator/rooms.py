@@ -80,6 +80,18 @@ def generate_room(random: np.random.Generator) -> Room:
     return Room(np.array(room.solids, SOLID), size, np.reshape(footprints, (-1, 4)))
 
 
+def open_floor(random: np.random.Generator) -> Room:
+    """A few things in a hall, whose walls are out of a sensor's reach."""
+    hall, footprints = Builder(random), list[Array]()
+    hall.add(hall.paint("floor", 0.12, 0.75, 0.25), (0, 0, -0.1), (30, 30, 0.1))
+    for _ in range(random.integers(1, 5)):
+        build, width, depth = _choose(hall, _ALONG_WALLS + _IN_THE_OPEN)
+        place = hall.at(random.normal(0, 0.8), random.normal(0, 0.8), yaw=hall.between(0, 6.3))
+        if _claim(place, width, depth, footprints):
+            build(place, width, depth)
+    return Room(np.array(hall.solids, SOLID), np.array([7, 7, 3.0]), np.array(footprints))
+
+
 def _choose(
     room: Builder, pieces: tuple[_Piece, ...]
 ) -> tuple[Callable[[Builder, float, float], None], float, float]:

@@ -14,6 +14,7 @@ SOLID = np.dtype(
     [
         ("kind", "i8"),
         ("label", "i8"),
+        ("piece", "i8"),  # the same for the solids of one object
         ("centre", "f8", 3),
         ("axes", "f8", (3, 3)),  # columns: the solid's own axes
         ("half", "f8", 3),
@@ -49,6 +50,11 @@ class Builder:
     solids: list[tuple[object, ...]] = field(default_factory=list)
     origin: Array = field(default_factory=lambda: np.zeros(3))
     axes: Array = field(default_factory=lambda: np.eye(3))
+    piece_number: int = -1
+
+    def piece(self) -> "Builder":
+        """Start an object of its own. Its first solid numbers it."""
+        return replace(self, piece_number=len(self.solids))
 
     def at(self, x: float, y: float, z: float = 0, yaw: float = 0, lean: float = 0) -> "Builder":
         origin = self.origin + self.axes @ (x, y, z)
@@ -60,7 +66,8 @@ class Builder:
         centre = self.origin + self.axes @ np.add(base, (0, 0, half[2]))
         label = INDOOR_CLASSES.index(paint.label)
         looks = (paint.colour, paint.pattern, paint.pattern_m)
-        self.solids.append((kind, label, centre, self.axes, half, *looks))
+        piece = len(self.solids) if self.piece_number < 0 else self.piece_number
+        self.solids.append((kind, label, piece, centre, self.axes, half, *looks))
 
     def between(self, low: float, high: float) -> float:
         return self.random.uniform(low, high)

@@ -1,15 +1,18 @@
 """Views of generated rooms from cameras as robots and people carry them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from pc_perception.cloud.camera import Camera, optical_axes
 from pc_perception.compute.arrays import Array
 from pc_perception.training.frames import INDOOR_CLASSES, Frame
+from pc_perception.training.simulator import furniture
 from pc_perception.training.simulator.raycast import render
 from pc_perception.training.simulator.rooms import Room, generate_room
 from pc_perception.training.simulator.sensor import Sensor
+from pc_perception.training.simulator.solids import Builder
 
 _VIEWS_PER_ROOM = 4
 _TABLE = INDOOR_CLASSES.index("table")
@@ -50,6 +53,28 @@ def aimless_view(room: Room, random: np.random.Generator, width: int = 256) -> F
     pitch = np.radians(random.uniform(-30, 90 if height_m > 0.8 else 40))
     axes = optical_axes(np.arctan2(-y, -x) + random.normal(0, 0.8), pitch, random.normal(0, 0.05))
     return render(room, camera, position, axes)
+
+
+def crowd_view(random: np.random.Generator, width: int = 320) -> Frame:
+    """People or chairs side by side, a few metres ahead."""
+    room = generate_room(random)
+    spots = np.array([room.free_spot(random) for _ in range(8)])
+    x, y = spots[np.linalg.norm(spots, axis=1).argmax()]
+    heading, scene = np.arctan2(-y, -x), Builder(random, [tuple(own) for own in room.solids])
+    row = scene.at(x, y, yaw=heading).at(scene.between(1.6, 3.2), 0, yaw=random.normal(0, 0.3))
+    build, facing = (
+        furniture.person if scene.chance(0.7) else furniture.chair,
+        scene.between(0, 6.3),
+    )
+    places = np.cumsum(random.uniform(0.52, 0.85, random.integers(2, 7)))
+    for aside in places - places.mean():
+        build(row.at(random.normal(0, 0.25), aside, yaw=facing + random.normal(0, 0.6)))
+    position = np.array([x, y, scene.between(0.4, 1.6)])
+    axes = optical_axes(heading, np.arctan2(position[2] - 0.8, 2.5), random.normal(0, 0.03))
+    crowded = replace(room, solids=np.array(scene.solids, room.solids.dtype))
+    return render(
+        crowded, Camera.with_view(width, width * 3 // 4, scene.between(55, 85)), position, axes
+    )
 
 
 def simulated_frames(

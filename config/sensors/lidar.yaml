@@ -1,0 +1,6 @@
+# A level lidar indoors. Give its topic as input:=, such as /ouster/points or /velodyne_points.
+/**:
+  ros__parameters:
+    up: [0.0, 0.0, 1.0]
+    min_range_m: 0.5
+    max_range_m: 10.0

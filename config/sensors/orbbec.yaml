@@ -1,0 +1,6 @@
+# orbbec_camera. With enable_colored_point_cloud:=true, give input:=/camera/depth_registered/points.
+/**:
+  ros__parameters:
+    input_topics: [/camera/depth/points]
+    min_range_m: 0.15
+    max_range_m: 8.0

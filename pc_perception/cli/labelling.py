@@ -1,0 +1,121 @@
+"""`pc-perception segment`, `classify` and `detect`: their options, and their run on one file."""
+
+import argparse
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import pc_perception as pp
+from pc_perception import settings
+from pc_perception.cli.options import (
+    add_backend,
+    add_command,
+    add_model,
+    add_up,
+    pipeline_settings,
+    refuse_to_overwrite,
+)
+
+_COMMANDS = {
+    "segment": ("Label every point of a cloud or a bag.", settings.DEFAULT_MODEL),
+    "detect": ("Find and name the objects in a cloud or a bag.", settings.DEFAULT_CLASSIFIER),
+    "classify": ("Name the one object that a cloud or a bag shows.", settings.DEFAULT_CLASSIFIER),
+}
+_FRAME_SUFFIXES = (".pcd", ".ply", ".png", ".json")
+
+
+def add_to(commands: Any) -> None:
+    for name, (summary, model) in _COMMANDS.items():
+        parser = add_command(commands, name, summary)
+        parser.add_argument(
+            "input", type=Path, help="A PCD, PLY, text or NPY file, a depth image, or a bag."
+        )
+        parser.add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            action="append",
+            default=[],
+            help="A .pcd, .ply, .png or .json to write, or for a bag another bag. May be repeated.",
+        )
+        add_model(parser, model)
+        add_backend(parser)
+        special = "category" if name == "segment" else "part_model"
+        parser.add_argument(f"--{special.replace('_', '-')}", help=settings.HELP[special])
+        _add_placing(parser)
+        _add_sources(parser)
+        parser.set_defaults(run=_run, command=name)
+
+
+def _add_placing(parser: argparse.ArgumentParser) -> None:
+    add_up(parser)
+    parser.add_argument(
+        "--floor",
+        dest="floor_m",
+        type=float,
+        metavar="M",
+        help="The floor's height along up, from the origin.",
+    )
+    for name in ("min_range_m", "max_range_m"):
+        flag = f"--{name[:3]}-range"
+        parser.add_argument(flag, dest=name, type=float, metavar="M", help=settings.HELP[name])
+    parser.add_argument(
+        "--body-box", type=float, nargs=6, metavar="M", help=settings.HELP["body_box"]
+    )
+
+
+def _add_sources(parser: argparse.ArgumentParser) -> None:
+    images = parser.add_argument_group("for a depth image")
+    images.add_argument("--intrinsics", type=float, nargs=4, metavar=("FX", "FY", "CX", "CY"))
+    images.add_argument(
+        "--depth-unit", type=float, metavar="M", help="Unset, 0.001 for integers and 1 for floats."
+    )
+    images.add_argument("--colour", "--color", type=Path, metavar="IMAGE", help="Aligned to it.")
+    bags = parser.add_argument_group("for a bag")
+    bags.add_argument("--topic", help="Its clouds' topic, if it has several.")
+    for name in settings.FRAMES:
+        bags.add_argument(f"--{name.replace('_', '-')}", metavar="FRAME", help=settings.HELP[name])
+
+
+def _run(options: argparse.Namespace) -> None:
+    from pc_perception.cli import reports
+    from pc_perception.pipelines.placing import Mounting, View
+
+    is_bag = options.input.is_dir() or options.input.suffix.lower() in settings.BAG_SUFFIXES
+    for output in options.output:
+        if not (is_bag and not output.suffix):
+            endings = _FRAME_SUFFIXES + settings.BAG_SUFFIXES * is_bag
+            settings.check_choice("an output's ending", output.suffix.lower(), endings)
+        for source in filter(None, (options.input, options.colour)):
+            refuse_to_overwrite(output, source)
+    given = ((own.name, getattr(options, own.name)) for own in dataclasses.fields(Mounting))
+    mounting = Mounting(**{name: value for name, value in given if value is not None})
+    if is_bag:
+        from pc_perception.cli.bag import label_bag
+
+        label_bag(
+            options, lambda look_up: _stream(options, mounting, look_up), mounting.needs_transforms
+        )
+        return
+    if mounting.needs_transforms:
+        raise ValueError("frames are for bags, since a file has no TF; give --up instead")
+    cloud = pp.read(options.input, options.intrinsics, options.depth_unit, options.colour)
+    stream = _stream(options, mounting, None)
+    answer = stream.answer([View(cloud)])
+    if options.command == "classify" and not answer.objects():
+        raise ValueError(f"the cloud has {cloud.num_valid} valid points, too few to classify")
+    report = reports.report(options.command, stream, answer)
+    for output in options.output:
+        reports.write(output, stream, answer, report)
+    print(json.dumps(report) if options.json else reports.describe(options.command, report))
+
+
+def _stream(options: argparse.Namespace, mounting: Any, look_up: Any) -> Any:
+    from pc_perception.pipelines.stream import Choices, Stream
+
+    if options.command == "segment":
+        segmenter = pp.Segmenter(*pipeline_settings(options))
+        return Stream(segmenter, mounting, Choices(options.category), look_up)
+    extras = {"part_model": options.part_model, "whole": options.command == "classify"}
+    return Stream(pp.Detector(*pipeline_settings(options), **extras), mounting, Choices(), look_up)

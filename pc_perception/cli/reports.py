@@ -1,0 +1,96 @@
+"""One frame's result as JSON, as text and as files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pc_perception.cloud.picture import save_picture
+from pc_perception.cloud.writing import write_labelled
+from pc_perception.compute.arrays import Array
+from pc_perception.compute.files import atomically
+from pc_perception.objects.found import FoundObject
+from pc_perception.pipelines.stream import Answer, Stream
+
+_SHOWN_CLASSES = 5
+
+
+def report(command: str, stream: Stream, answer: Answer) -> dict[str, Any]:
+    pipeline, result, points = stream.pipeline, answer.result, answer.labelled()
+    objects = [_object(found) for found in answer.objects()]
+    if points.parts is not None and (names := getattr(pipeline, "part_classes", ())):
+        for found in objects:
+            counts = _counts(points.parts[points.instances == found["id"]], names)
+            found["parts"] = {name: count for name, count in counts.items() if count}
+    facts = {
+        "points": len(answer.cloud),
+        "valid_points": answer.cloud.num_valid,
+        "backend": pipeline.backend,
+        "up": None if result.up is None else result.up.tolist(),
+        "floor_m": result.floor_m,
+        "objects": objects,
+    }
+    if command == "segment":
+        facts["classes"] = _counts(result.labels, pipeline.classes)
+    if command == "classify" and objects:
+        scores = zip(pipeline.classes, answer.objects()[0].scores.tolist(), strict=True)
+        facts |= {"name": objects[0]["name"], "scores": dict(scores)}
+    return facts
+
+
+def _counts(labels: Array, classes: Sequence[str]) -> dict[str, int]:
+    return dict(zip(classes, np.bincount(labels, minlength=256).tolist(), strict=False))
+
+
+def _object(found: FoundObject) -> dict[str, Any]:
+    box = {name: getattr(found.box, name).round(4).tolist() for name in ("centre", "size", "axes")}
+    return {"id": found.id, "name": found.name, "score": round(found.score, 4), "box": box}
+
+
+def describe(command: str, facts: dict[str, Any]) -> str:
+    if command == "classify":
+        likeliest = sorted(facts["scores"].items(), key=lambda item: -item[1])[:_SHOWN_CLASSES]
+        return "\n".join(f"{score:>6.1%}  {name}" for name, score in likeliest)
+    valid = facts["valid_points"]
+    lines = [f"{valid} valid points of {facts['points']}, labelled on {facts['backend']}"]
+    if command == "segment":
+        width, by_count = (
+            max(map(len, facts["classes"])),
+            sorted(facts["classes"].items(), key=lambda item: -item[1]),
+        )
+        lines += [
+            f"  {name:<{width}}{count:>9}{count / valid:>8.1%}" for name, count in by_count if count
+        ]
+        return "\n".join(lines)
+    for found in facts["objects"]:
+        size, centre = (
+            [f"{metres:.2f}" for metres in found["box"][own]] for own in ("size", "centre")
+        )
+        parts = f"; {', '.join(found['parts'])}" if found.get("parts") else ""
+        lines.append(
+            f"{found['id']:>4}  {found['name']:<13}{found['score']:>4.0%}  {' x '.join(size)} m "
+            f"at ({', '.join(centre)}){parts}"
+        )
+    return "\n".join(lines + ["no objects"] * (not facts["objects"]))
+
+
+def write(path: Path, stream: Stream, answer: Answer, facts: dict[str, Any]) -> None:
+    card, suffix = stream.pipeline.card, path.suffix.lower()
+    if suffix == ".json":
+        with atomically(path) as draft:
+            draft.write_text(json.dumps(facts) + "\n")
+    elif suffix == ".png":
+        captions = {found.id: found.caption for found in answer.objects()}
+        save_picture(
+            path,
+            answer.cloud,
+            answer.labelled(),
+            card.classes,
+            card.palette,
+            answer.result.up,
+            captions,
+        )
+    else:
+        write_labelled(path, answer.labelled(), answer.cloud.shape, card.palette)

@@ -1,0 +1,1 @@
+"""Split a scene into objects, and box and follow them."""

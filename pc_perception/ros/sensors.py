@@ -1,0 +1,142 @@
+"""A node's input topics: their clouds matched by stamp, and word of any that is silent."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+
+from pc_perception.cloud.pointcloud2 import stamp_ns
+from pc_perception.ros.cloud_input import CloudInput
+from pc_perception.ros.health import Events, Health
+from pc_perception.settings import LOOP_S
+
+Frame = dict[str, PointCloud2]  # by topic
+
+_DISCOVERY_S = 3.0  # Silence is no news before this.
+_OTHER_CLOCK_S = 10.0
+_WAITING_CLOUDS = 4
+
+
+def load_message_filters() -> Any:
+    try:
+        import message_filters
+    except ImportError as error:
+        raise ValueError(f"several input_topics need message_filters: {error}") from error
+    return message_filters
+
+
+class Sensors:
+    """All of this runs on the executor."""
+
+    def __init__(
+        self,
+        node: Node,
+        topics: Sequence[str],
+        tolerance_s: float,
+        timeout_s: float,
+        health: Health,
+        deliver: Callable[[Frame], None],
+        on_jump: Callable[[], None],
+    ) -> None:
+        self._node, self._health, self._deliver, self._on_jump = node, health, deliver, on_jump
+        self._tolerance_s, self._timeout_s = tolerance_s, timeout_s
+        self.topics = [node.resolve_topic_name(topic) for topic in topics]
+        self.arrivals = {topic: Events() for topic in self.topics}
+        self._started = self._delivered = time.monotonic()
+        self._heard = dict.fromkeys(self.topics, self._started)
+        self._stamps: dict[str, int] = {}
+        self._filters: dict[str, Any] = {}
+        self._inputs = [
+            CloudInput(node, given, functools.partial(self._receive, topic))
+            for given, topic in zip(topics, self.topics, strict=True)
+        ]
+
+    def close(self) -> None:
+        for own in self._inputs:
+            own.close()
+
+    def _receive(self, topic: str, message: PointCloud2) -> None:
+        stamp = stamp_ns(message)
+        self._heard[topic] = time.monotonic()
+        self.arrivals[topic].add()
+        if stamp < self._stamps.get(topic, stamp) - LOOP_S * 1e9:
+            # The synchroniser drops its oldest stamps first, which would now be all new clouds.
+            self._filters, self._stamps = {}, {}
+            self._on_jump()
+        self._stamps[topic] = stamp
+        self._check_clock(topic, stamp)
+        if len(alive := self._alive()) == 1:
+            self._filters = {}
+            self._pass_on(alive, message)
+            return
+        if alive != list(self._filters):
+            message_filters = load_message_filters()
+            self._filters = {own: message_filters.SimpleFilter() for own in alive}
+            message_filters.ApproximateTimeSynchronizer(
+                list(self._filters.values()), _WAITING_CLOUDS, self._tolerance_s
+            ).registerCallback(functools.partial(self._pass_on, alive))
+        self._filters[topic].signalMessage(message)
+
+    def _alive(self) -> list[str]:
+        newest = max(self._heard.values())
+        return [topic for topic in self.topics if newest - self._heard[topic] < self._timeout_s]
+
+    def _pass_on(self, topics: Sequence[str], *messages: PointCloud2) -> None:
+        self._delivered = time.monotonic()
+        self._deliver(dict(zip(topics, messages, strict=True)))
+
+    def _check_clock(self, topic: str, stamp: int) -> None:
+        now = self._node.get_clock().now().nanoseconds
+        if abs(gap_s := (now - stamp) / 1e9) < _OTHER_CLOCK_S:
+            return
+        if not self._node.get_parameter("use_sim_time").value:
+            cause = (
+                "for a bag or a simulator set use_sim_time, or else have the driver use ROS time"
+            )
+        else:
+            cause = "use_sim_time is set" + ", but nothing publishes /clock" * (not now)
+        side = "behind" if gap_s > 0 else "ahead of"
+        text = f"{topic} is on another clock, {abs(gap_s):.0f} s {side} the node's: {cause}"
+        self._health.report(f"clock {topic}", text)
+
+    def check(self) -> None:
+        """Follow the publishers' QoS, and report what is silent. Call this now and then."""
+        now, patience_s = time.monotonic(), max(_DISCOVERY_S, self._timeout_s)
+        for topic, own in zip(self.topics, self._inputs, strict=True):
+            has_publisher, silent_s = own.match_publishers(), now - self._heard[topic]
+            left_out = self.arrivals[topic].count and topic not in self._alive()
+            if silent_s > patience_s or left_out:
+                text = self._silence(topic, has_publisher, silent_s)
+                all_silent = now - max(self._heard.values()) > patience_s
+                level = DiagnosticStatus.ERROR if all_silent else DiagnosticStatus.WARN
+                self._health.report(f"silence {topic} {has_publisher}", text, level, 1.5)
+        if max(self._heard.values()) - self._delivered > patience_s:
+            stamps = [self._stamps[topic] for topic in self._alive() if topic in self._stamps]
+            if len(stamps) > 1:
+                text = (
+                    f"the sensors' stamps lie {(max(stamps) - min(stamps)) / 1e9:.2f} s apart, "
+                    "so no clouds match; put them on one clock, or raise sync_tolerance_s"
+                )
+                self._health.report("sync", text, DiagnosticStatus.ERROR, 1.5)
+
+    def _silence(self, topic: str, has_publisher: bool, silent_s: float) -> str:
+        if has_publisher:
+            return (
+                f"{topic} has a publisher, but no cloud has come for {silent_s:.0f} s: the sensor "
+                "has stopped, or DDS loses its large messages (see `pc-perception doctor`)"
+            )
+        own = f"{self._node.get_fully_qualified_name()}/"
+        others = [
+            name
+            for name, kinds in self._node.get_topic_names_and_types()
+            if "sensor_msgs/msg/PointCloud2" in kinds
+            and self._node.count_publishers(name)
+            and not name.startswith(own)
+        ]
+        return (
+            f"nothing publishes {topic}; clouds are published on: {', '.join(others) or 'no topic'}"
+        )

@@ -1,0 +1,10 @@
+"""The result topics' types. Light ones come first, so that a large cloud never holds them up."""
+
+_CLOUD = "sensor_msgs/PointCloud2"
+_OBJECTS = {"objects": "vision_msgs/Detection3DArray", "markers": "visualization_msgs/MarkerArray"}
+
+CLOUD_TOPICS = ("filtered", "labeled_sampled", "labeled")
+LATCHED_TOPICS = dict.fromkeys(("label_info", "part_info"), "vision_msgs/LabelInfo")
+SEGMENTATION_TOPICS = _OBJECTS | dict.fromkeys(CLOUD_TOPICS, _CLOUD)
+SCENE_TOPICS = _OBJECTS | {"labeled": _CLOUD}
+WHOLE_TOPICS = {"classification": "vision_msgs/Classification"} | SCENE_TOPICS

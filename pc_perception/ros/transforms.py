@@ -1,0 +1,40 @@
+"""Transforms from `tf2_ros`, which is imported only when a frame is set."""
+
+import time
+
+from rclpy.node import Node
+from rclpy.time import Time
+
+from pc_perception.compute.arrays import Array
+from pc_perception.geometry.transforms import as_matrix, as_numbers
+from pc_perception.pipelines.placing import MissingTransformError
+
+_POLL_S = 0.004
+
+
+class Transforms:
+    """The executor fills the buffer, and the worker alone waits for it."""
+
+    def __init__(self, node: Node, patience_s: float) -> None:
+        try:
+            import tf2_ros
+        except ImportError as error:
+            raise ValueError(f"a frame parameter needs tf2_ros: {error}") from error
+        self._buffer, self._failure = tf2_ros.Buffer(), tf2_ros.TransformException
+        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._patience_s = patience_s
+
+    def __call__(self, target: str, source: str, stamp_ns: int) -> Array:
+        deadline, stamp = time.monotonic() + self._patience_s, Time(nanoseconds=max(stamp_ns, 0))
+        while True:
+            try:
+                found = self._buffer.lookup_transform(target, source, stamp)
+                return as_matrix(as_numbers(found.transform))
+            except self._failure as error:
+                if time.monotonic() > deadline:
+                    raise MissingTransformError(target, source, stamp_ns, str(error)) from None
+            time.sleep(_POLL_S)
+
+    def forget(self) -> None:
+        """After a jump back in time the buffer would refuse new data. Static transforms stay."""
+        self._buffer.clear()

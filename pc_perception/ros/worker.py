@@ -1,0 +1,110 @@
+"""The thread that answers a node's frames. The executor only hands it the newest."""
+
+import threading
+import time
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.clock import Clock
+
+from pc_perception.cloud.cloud import Cloud
+from pc_perception.cloud.pointcloud2 import stamp_ns
+from pc_perception.compute.jit import limit_threads
+from pc_perception.compute.stopwatch import lap, timed_stages
+from pc_perception.pipelines.placing import MissingTransformError, View
+from pc_perception.ros.health import Health
+from pc_perception.ros.newest import Newest
+from pc_perception.ros.outputs import Outputs
+from pc_perception.ros.sensors import Frame
+
+
+class Worker:
+    """`outputs` may be replaced at any time; the next frame goes through the new one."""
+
+    def __init__(
+        self,
+        outputs: Outputs,
+        publishers: Mapping[str, Any],
+        health: Health,
+        clock: Clock,
+        threads: int,
+    ) -> None:
+        self.outputs, self._publishers, self._health, self._clock = (
+            outputs,
+            publishers,
+            health,
+            clock,
+        )
+        self._frames: Newest[Frame] = Newest()
+        self._jumped = False
+        self._thread = threading.Thread(target=self._run, args=(threads,), daemon=True)
+        self._thread.start()
+
+    def put(self, frame: Frame) -> None:
+        self._health.frames.add()
+        if self._frames.put(frame):
+            self._health.dropped.add()
+
+    def note_jump(self) -> None:
+        self._frames.clear()  # A frame from before the jump would seed the new tracks.
+        self._jumped = True
+
+    def stop(self) -> None:
+        self._frames.close()
+        self._thread.join()
+
+    def _run(self, threads: int) -> None:
+        limit_threads(threads)
+        for frame in self._frames:
+            try:
+                self._answer(frame)
+                continue
+            except MissingTransformError as error:
+                self._lose(error)
+            except (ValueError, MemoryError) as error:
+                self._reject(", ".join(frame), error)
+            except Exception:  # One frame must not take a robot's perception down.
+                text = f"skipped a cloud after a fault: {traceback.format_exc()}"
+                self._health.report("fault", text, DiagnosticStatus.ERROR)
+            self._health.skipped.add()
+
+    def _lose(self, error: MissingTransformError) -> None:
+        self._health.report("transform", f"skipped a cloud: {error}", DiagnosticStatus.ERROR)
+
+    def _reject(self, topic: str, error: Exception) -> None:
+        # A second kind of fault is news too, but one whose numbers differ is not.
+        kind = "".join(filter(str.isalpha, str(error)))[:24]
+        self._health.report(f"{topic} {kind}", f"skipped a bad cloud on {topic}: {error!s}")
+
+    def _answer(self, frame: Frame) -> None:
+        outputs, started = self.outputs, time.monotonic()
+        if self._jumped:
+            self._jumped = False
+            outputs.stream.restart()
+        wanted = [topic for topic, own in self._publishers.items() if own.get_subscription_count()]
+        if not wanted:
+            return
+        with timed_stages() as seconds:
+            views, headers = [], []
+            for topic, message in frame.items():
+                try:
+                    cloud = Cloud.from_msg(message)
+                except ValueError as error:  # The other sensors go on.
+                    self._reject(topic, error)
+                    continue
+                views.append(View(cloud, message.header.frame_id, stamp_ns(message)))
+                headers.append(message.header)
+            if not views:
+                self._health.skipped.add()
+                return
+            lap("decode")
+            answer = outputs.stream.answer(views, "labeled" in wanted, self._lose)
+            for topic in wanted:
+                self._publishers[topic].publish(outputs.message(topic, answer, headers[0]))
+                lap("messages")
+        age_s = (self._clock.now().nanoseconds - views[0].stamp_ns) / 1e9
+        own_s = time.monotonic() - started
+        # On another clock a stamp says nothing, and only the node's own share is known.
+        self._health.answers.add((seconds, age_s if own_s <= age_s < own_s + 10 else own_s))

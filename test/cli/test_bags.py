@@ -1,0 +1,174 @@
+import json
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from recordings import HEIGHT_M, SPEED, levelling, write_bag
+from rosbags.highlevel import AnyReader
+
+import pc_perception as pp
+from pc_perception.bags.types import CLOUD, types_of
+from pc_perception.cli.main import main
+from pc_perception.cloud.pointcloud2 import decode
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def contents(path):
+    """By topic, as rosbags reads them from the definitions in the bag."""
+    topics = {}
+    with AnyReader([path]) as bag:
+        for connection, _, data in bag.messages():
+            topics.setdefault(connection.topic, []).append(
+                bag.deserialize(data, connection.msgtype)
+            )
+    return topics
+
+
+@pytest.mark.parametrize(
+    ("source", "storage", "copy"),
+    [
+        ("in.bag", "MCAP", "out.bag"),
+        ("in", "MCAP", "out"),
+        ("in", "SQLITE3", "out.mcap"),
+        ("in", "MCAP", "out.db3"),
+    ],
+)
+def test_a_copy_has_every_message_and_the_results(
+    tmp_path, cloud, frame, segmenter, source, storage, copy
+):
+    write_bag(tmp_path / source, cloud, frame.up, storage=storage)
+    assert main(["segment", source, "-o", copy]) == 0
+    before, after = contents(tmp_path / source), contents(tmp_path / copy)
+    assert {topic: len(after[topic]) for topic in before} == {
+        topic: len(own) for topic, own in before.items()
+    }
+    assert after["/note"][0].data == "kept"
+    labelled, found = after["/segmentation/labeled"], after["/segmentation/objects"]
+    assert [own.header.stamp.nanosec for own in labelled] == [0, 10**8, 2 * 10**8]
+    np.testing.assert_array_equal(decode(labelled[0])["label"].ravel(), segmenter(cloud).labels)
+    assert {int(own.id) for own in found[2].detections} == set(
+        np.unique(decode(labelled[2])["instance"])[1:]
+    )
+    assert after["/segmentation/label_info"][0].class_map[4].class_name == "floor"
+    assert len(after["/segmentation/markers"][0].markers) == 1 + 2 * len(found[0].detections)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [source, copy]
+
+
+def test_a_bags_own_transforms_are_interpolated(tmp_path, cloud, frame):
+    write_bag(tmp_path / "in", cloud, frame.up)
+    assert (
+        main(
+            [
+                "detect",
+                "in",
+                "--target-frame",
+                "odom",
+                "--gravity-frame",
+                "base_link",
+                "-o",
+                "a.pcd",
+                "-o",
+                "a.json",
+            ]
+        )
+        == 0
+    )
+    expected = cloud.xyz @ levelling(frame.up).T + (SPEED * 0.2, 0, HEIGHT_M)
+    np.testing.assert_allclose(pp.read("a_000002.pcd").xyz, expected, atol=1e-4)
+    frames = json.loads((tmp_path / "a.json").read_text())
+    np.testing.assert_allclose([own["up"] for own in frames], [frame.up] * 3, atol=1e-5)
+    np.testing.assert_allclose(
+        np.array(frames[0]["objects"][0]["box"]["axes"])[:, 2], (0, 0, 1), atol=1e-3
+    )
+
+
+def test_a_bad_cloud_is_skipped_and_named(tmp_path, cloud, frame, capsys):
+    write_bag(tmp_path / "in", cloud, frame.up, spoil=[1])
+    assert main(["segment", "in/in.mcap", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert [json.loads(line)["frame"] for line in printed.out.splitlines()] == [0, 2]
+    assert "skipped cloud 1: the cloud's data has 99 bytes" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("-o in", "is the input"),
+        ("-o in/in.mcap", "inside the input"),
+        ("-o out.bag", "must end in .mcap or .db3"),
+        ("--topic /other", "cloud topics: /camera/points"),
+        (
+            "--gravity-frame map -o out -o out.json",
+            "'camera' to 'map' at 100.000 s: the bag does not join them",
+        ),
+    ],
+)
+def test_a_mistake_changes_no_file(tmp_path, cloud, frame, capsys, arguments, cause):
+    write_bag(tmp_path / "in", cloud, frame.up)
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    assert main(["segment", "in", *arguments.split()]) == 1
+    assert cause in capsys.readouterr().err.splitlines()[-1]
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+@pytest.mark.parametrize("name", ["in.bag", "in/in.mcap"])
+def test_a_cut_bag_is_named(tmp_path, cloud, frame, capsys, name):
+    write_bag(tmp_path / name.partition("/")[0], cloud, frame.up)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:2_000_000])
+    assert main(["segment", name]) == 1
+    assert f"cannot read {name}" in capsys.readouterr().err
+
+
+def test_an_interrupted_run_leaves_nothing(tmp_path, cloud, frame):
+    write_bag(tmp_path / "in.bag", cloud, frame.up, frames=40)
+    with subprocess.Popen(
+        ["pc-perception", "segment", "in.bag", "-o", "out.bag", "-o", "out.json"]
+    ) as run:
+        while not any(own.stat().st_size > 1e6 for own in tmp_path.glob(".*/out.bag")):
+            assert run.poll() is None
+            time.sleep(0.002)
+        run.send_signal(signal.SIGTERM)
+    assert run.returncode == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["in.bag"]
+
+
+def test_a_ros1_mcap_from_an_ouster(data, tmp_path):
+    assert main(["segment", str(data / "sensors/ouster_os1.mcap"), "-o", "out.bag"]) == 0
+    topics = contents(tmp_path / "out.bag")
+    assert len(topics["/os1_node/lidar_packets"]) == 206
+    for scan, labelled in zip(
+        topics["/os1_cloud_node/points"], topics["/segmentation/labeled"], strict=True
+    ):
+        np.testing.assert_array_equal(
+            decode(labelled)["label"].ravel() < 255, pp.Cloud.from_msg(scan).valid
+        )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "office1",
+        "five_people",
+        "table_scene_mug_stereo_textured",
+        "room_scan1",
+        "vlp16",
+        "dds_message",
+    ],
+)
+def test_every_real_file_is_labelled_and_searched(data, segmenter, detector, name):
+    if name == "dds_message":
+        cloud = pp.Cloud.from_msg(
+            types_of(False).unpack((data / "sensors/dds_message.bin").read_bytes(), CLOUD)
+        )
+    else:
+        cloud = pp.read(data / f"sensors/{name}.pcd")
+    assert cloud.num_valid > 10_000
+    np.testing.assert_array_equal(segmenter(cloud).labels < 255, cloud.valid)
+    found = detector(cloud)
+    assert set(np.unique(found.instances[cloud.valid])) == {0, *(own.id for own in found.objects)}

@@ -1,0 +1,83 @@
+"""Small bags, written by rosbags."""
+
+import numpy as np
+from rosbags import rosbag1, rosbag2
+from scipy.spatial.transform import Rotation
+
+from pc_perception.bags.types import CLOUD, TRANSFORMS, types_of
+from pc_perception.cloud.fields import pack_colours
+from pc_perception.geometry.rotation import shortest_turn
+from pc_perception.ros.messages import blank_cloud
+
+START_NS, PERIOD_NS, HEIGHT_M, SPEED = 100 * 10**9, 10**8, 1.2, 0.5
+
+
+def cloud_message(cloud, make):
+    dtype = np.dtype([(name, "<f4") for name in (*"xyz", "rgb")])
+    message, records = blank_cloud(dtype, *cloud.shape, make)
+    records["x"], records["y"], records["z"] = cloud.xyz.T
+    records["rgb"] = pack_colours(cloud.rgb).view(np.float32)
+    return message
+
+
+def header(make, frame, time_ns):
+    stamp = make("builtin_interfaces/Time", sec=time_ns // 10**9, nanosec=time_ns % 10**9)
+    return make("std_msgs/Header", stamp=stamp, frame_id=frame)
+
+
+def transform(make, parent, child, time_ns, shift, rotation=None):
+    turn = Rotation.from_matrix(np.eye(3) if rotation is None else rotation).as_quat().tolist()
+    moves = make(
+        "geometry_msgs/Transform",
+        translation=make(
+            "geometry_msgs/Vector3", **dict(zip("xyz", map(float, shift), strict=True))
+        ),
+        rotation=make("geometry_msgs/Quaternion", **dict(zip("xyzw", turn, strict=True))),
+    )
+    fields = {"header": header(make, parent, time_ns), "child_frame_id": child, "transform": moves}
+    return make("geometry_msgs/TransformStamped", **fields)
+
+
+def levelling(up):
+    return shortest_turn(up, np.array([0.0, 0, 1]))
+
+
+def write_bag(path, cloud, up, frames=3, storage="MCAP", spoil=()):
+    """A camera on a base that moves along odom's x. TF comes between the clouds' stamps."""
+    types = types_of(path.suffix == ".bag")
+    make, plugin = types.make, rosbag2.StoragePlugin[storage]
+    topics = {
+        "/camera/points": CLOUD,
+        "/tf": TRANSFORMS,
+        "/tf_static": TRANSFORMS,
+        "/note": "std_msgs/msg/String",
+    }
+    with (
+        rosbag1.Writer(path)
+        if path.suffix == ".bag"
+        else rosbag2.Writer(path, version=8, storage_plugin=plugin) as bag
+    ):
+        ports = {
+            topic: bag.add_connection(topic, kind, typestore=types.store)
+            for topic, kind in topics.items()
+        }
+
+        def write(topic, time_ns, message):
+            bag.write(ports[topic], time_ns, types.pack(message, topics[topic]))
+
+        mount = transform(make, "base_link", "camera", 0, (0, 0, HEIGHT_M), levelling(up))
+        write("/tf_static", START_NS - PERIOD_NS, make(TRANSFORMS, transforms=[mount]))
+        write("/note", START_NS - PERIOD_NS, make("std_msgs/String", data="kept"))
+        for number in range(frames + 1):
+            time_ns = START_NS + number * PERIOD_NS
+            tf_ns = time_ns - PERIOD_NS // 4
+            base = transform(
+                make, "odom", "base_link", tf_ns, (SPEED * (tf_ns - START_NS) / 1e9, 0, 0)
+            )
+            write("/tf", tf_ns, make(TRANSFORMS, transforms=[base]))
+            if number < frames:
+                message = cloud_message(cloud, make)
+                message.header = header(make, "camera", time_ns)
+                message.data = message.data[:99] if number in spoil else message.data
+                write("/camera/points", time_ns, message)
+    return path

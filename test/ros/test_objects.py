@@ -1,0 +1,100 @@
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ros_probe import Program, field, start_node
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import PointCloud2
+from vision_msgs.msg import Detection3DArray
+from visualization_msgs.msg import Marker, MarkerArray
+
+import pc_perception as pp
+from pc_perception.ros.simulated_camera import camera_message
+
+NODES = ("segmentation", "classification")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def nodes(namespace):
+    with (
+        start_node(namespace),
+        start_node(namespace, "part_model:=gcn3d_shapenetpart", kind=NODES[1]),
+    ):
+        yield
+
+
+@pytest.fixture
+def camera(probe):
+    return probe.create_publisher(PointCloud2, "points", 10)
+
+
+def numbers(value, names="xyz"):
+    return [getattr(value, name) for name in names]
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_objects_their_points_and_their_markers_agree(probe, camera, message, frame, node):
+    objects = probe.listen(f"{node}/objects", kind=Detection3DArray)
+    markers = probe.listen(f"{node}/markers", kind=MarkerArray)
+    clouds = probe.listen(f"{node}/labeled")
+    probe.until(
+        lambda: min(map(len, (objects, markers, clouds))) > 2, lambda: probe.send(camera, message)
+    )
+    found, ids, xyz = (
+        objects[-1].detections,
+        field(clouds[-1], "instance"),
+        pp.Cloud.from_msg(clouds[-1]).xyz,
+    )
+    assert "sofa" in [own.results[0].hypothesis.class_id for own in found]
+    assert [own.id for own in found] == [own.id for own in objects[-2].detections]
+    assert {int(own.id) for own in found} == set(ids) - {0}
+    assert ("part" in [own.name for own in clouds[-1].fields]) == (node == "classification")
+    for own in found:
+        axes = Rotation.from_quat(numbers(own.bbox.center.orientation, "xyzw")).as_matrix()
+        inside = np.abs((xyz[ids == int(own.id)] - numbers(own.bbox.center.position)) @ axes)
+        assert np.mean((inside < np.array(numbers(own.bbox.size)) / 2 + 0.08).all(1)) > 0.9
+        assert axes[:, 2] @ frame.up > 0.999
+        assert own.header == objects[-1].header
+    clearing, *shown = markers[-1].markers
+    assert clearing.action == Marker.DELETEALL
+    assert [own.type for own in shown] == [Marker.CUBE, Marker.TEXT_VIEW_FACING] * len(found)
+    assert shown[1].text.endswith(f"#{found[0].id}")
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_an_empty_scene_gives_an_empty_array(probe, camera, node):
+    heard = probe.listen(f"{node}/objects", kind=Detection3DArray)
+    assert (
+        probe.exchange(camera, camera_message(pp.Cloud(np.zeros((9, 3)))), heard).detections == []
+    )
+
+
+def test_the_filtered_cloud_lacks_the_floor_and_no_other_output_is_worked_on(
+    probe, camera, message, frame
+):
+    status, heard = probe.diagnostics(), probe.listen("segmentation/filtered")
+    answer = probe.exchange(camera, message, heard)
+    heights_m = pp.Cloud.from_msg(answer).xyz @ frame.up + frame.camera_height_m
+    assert (answer.header.frame_id, answer.is_dense) == (message.header.frame_id, True)
+    assert np.mean(heights_m < 0.03) < 0.1
+    assert np.mean(frame.labels == 4) > 0.4
+    probe.until(lambda: "stage filter, ms" in status().values, lambda: probe.send(camera, message))
+    probe.until(
+        lambda: "stage objects, ms" not in status().values, lambda: probe.send(camera, message)
+    )
+
+
+def test_the_manuals_subscriber(namespace, probe, camera, message):
+    for package in ("message_filters", "sensor_msgs_py"):
+        pytest.importorskip(package)
+    manual = (Path(__file__).parents[2] / "docs/objects.md").read_text()
+    (script,) = (own for own in re.findall(r"```python\n(.*?)```", manual, re.S) if "rclpy" in own)
+    with Program(
+        sys.executable, "-u", "-c", script, "--ros-args", "-r", f"__ns:={namespace}"
+    ) as reader:
+        probe.until(
+            lambda: "sofa" in reader.output or reader.poll(), lambda: probe.send(camera, message)
+        )
+        assert re.search(r"sofa #\d+: \d{3,} points, the nearest [2-6]\.\d+ m away", reader.output)
