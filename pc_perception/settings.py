@@ -27,6 +27,7 @@ DDS_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROF
 K_RANGE = (5, 64)
 NUM_POINTS_RANGE = (256, 65536)
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
+MODES = ("scene", "whole")
 PRECISIONS = ("auto", "fp16", "fp32")
 
 FRAMES = ("gravity_frame", "target_frame", "fixed_frame", "body_frame")

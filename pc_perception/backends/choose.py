@@ -82,7 +82,7 @@ def checked(
         return agreeing("fp32")
     try:
         return agreeing("fp16")
-    except BackendError as error:
+    except RuntimeError as error:
         problem = str(error)
     backend = agreeing("fp32")
     _log.warning("using fp32, since fp16 failed: %s", problem)

@@ -10,7 +10,13 @@ from typing import Any
 
 import pc_perception as pp
 from pc_perception import settings
-from pc_perception.cli.options import add_backend, add_command, add_model, open_pipeline
+from pc_perception.cli.options import (
+    add_backend,
+    add_command,
+    add_detecting,
+    add_model,
+    nodes_pipeline,
+)
 
 
 def add_to(commands: Any) -> None:
@@ -18,6 +24,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument("input", nargs="?", type=Path, help="Unset, a simulated 640x480 frame.")
     add_model(parser, settings.DEFAULT_MODEL)
     add_backend(parser)
+    add_detecting(parser)
     parser.add_argument(
         "--networks",
         nargs="*",
@@ -48,7 +55,7 @@ def _frame_report(options: argparse.Namespace, repeats: int) -> dict[str, Any]:
     from pc_perception.training.simulator.views import sweep
 
     cloud = pp.read(options.input) if options.input else sweep(1, 1)[0].cloud()
-    pipeline = open_pipeline(options)
+    pipeline = nodes_pipeline(options)
     category = {"category": pipeline.card.categories[0]} if pipeline.card.categories else {}
 
     def run() -> None:

@@ -9,9 +9,10 @@ from typing import Any
 from pc_perception import settings
 from pc_perception.cli.options import (
     add_command,
+    add_detecting,
     add_model,
     add_precision,
-    open_pipeline,
+    nodes_pipeline,
     refuse_to_overwrite,
 )
 from pc_perception.compute.files import atomically, cache_folder
@@ -27,6 +28,7 @@ def add_to(commands: Any) -> None:
     build.add_argument(
         "-o", "--output", type=Path, help="A file to write it to, in place of the nodes' cache."
     )
+    add_detecting(build)
     build.set_defaults(run=_build, as_engine=True, backend="tensorrt")
     for parser in (export, build):
         add_model(parser, settings.DEFAULT_MODEL)
@@ -41,7 +43,7 @@ def _build(options: argparse.Namespace) -> None:
         return
     if options.batch is not None:
         raise ValueError("--batch is for --output; the nodes choose their own")
-    pipeline = open_pipeline(options)
+    pipeline = nodes_pipeline(options)
     _report(options, cache_folder(), pipeline.num_points, pipeline.k, pipeline.precision)
 
 

@@ -5,8 +5,16 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pc_perception as pp
 from pc_perception import settings
-from pc_perception.cli.options import add_backend, add_command, add_model, add_up, open_pipeline
+from pc_perception.cli.options import (
+    add_backend,
+    add_command,
+    add_model,
+    add_up,
+    is_classifier,
+    pipeline_settings,
+)
 
 _TITLES = {
     "accuracy": "accuracy",
@@ -53,7 +61,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.record and not path.is_file():
         raise ValueError("--record needs the path of a model file")
     data = open_data(options.data, options.split)
-    model = open_pipeline(options)
+    model = (pp.Classifier if is_classifier(options) else pp.Segmenter)(*pipeline_settings(options))
     up = None if options.up is None else unit_up(options.up)
     result = evaluate(model, data, up, not options.no_colour)
 

@@ -38,13 +38,26 @@ def add_precision(parser: argparse.ArgumentParser, remark: str = "") -> None:
     parser.add_argument("--precision", default="auto", choices=settings.PRECISIONS, help=summary)
 
 
-def open_pipeline(options: argparse.Namespace) -> Any:
-    """The pipeline that the model's task needs."""
+def is_classifier(options: argparse.Namespace) -> bool:
     from pc_perception.models.card import CLASSIFICATION
     from pc_perception.models.catalogue import load_card
 
-    kind = pp.Classifier if load_card(options.model).task == CLASSIFICATION else pp.Segmenter
-    return kind(*pipeline_settings(options))
+    return load_card(options.model).task == CLASSIFICATION
+
+
+def add_detecting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mode", default="scene", choices=settings.MODES, help=settings.HELP["mode"]
+    )
+    parser.add_argument("--part-model", help=settings.HELP["part_model"])
+
+
+def nodes_pipeline(options: argparse.Namespace) -> Any:
+    """The pipeline that a node would run with these options."""
+    if is_classifier(options):
+        extras = {"part_model": options.part_model, "whole": options.mode == "whole"}
+        return pp.Detector(*pipeline_settings(options), **extras)
+    return pp.Segmenter(*pipeline_settings(options))
 
 
 def pipeline_settings(options: argparse.Namespace) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from pc_perception.compute.arrays import Array
 from pc_perception.compute.files import atomically
 
 _WIDTH, _HEIGHT, _LEGEND_WIDTH = 640, 480, 170
+_MOST_CAPTIONS = 12  # More would hide the cloud.
 _BACKGROUND = (24, 24, 24)
 
 
@@ -90,7 +91,7 @@ def _draw_objects(
     panel: Image.Image, ids: Array, scale: float, captions: Mapping[int, str]
 ) -> None:
     draw, font = ImageDraw.Draw(panel), ImageFont.load_default(13)
-    for number, caption in captions.items():
+    for number, caption in list(captions.items())[:_MOST_CAPTIONS]:
         if len(pixels := np.argwhere(ids == number)):
             (top, left), (bottom, right) = np.percentile(pixels, (0.2, 99.8), axis=0) * scale
             draw.rectangle((left, top, right, bottom), outline="white")

@@ -18,7 +18,8 @@ _HEADER = re.compile(rb"^%s.*" % b"".join(rb"(?=.*\b%c\b)" % axis for axis in b"
 _COUNT = re.compile(rb"\A\s*\d+\n")  # Some formats give the number of points first.
 _LONGEST_PREAMBLE = 1 << 16
 _DECIMAL_COMMAS = re.compile(rb"\d,\d+[ \t]+[-+]?\d|\d[ \t]+[-+]?\d+,\d")
-_BLANK_LINES = re.compile(rb"^[ \t,;|]*(?:(?:#|//).*)?(?:\n|\Z)", re.M)
+# Comments too, but not a row that starts with a spreadsheet's error, such as #N/A.
+_BLANK_LINES = re.compile(rb"^[ \t,;|]*(?:(?:#(?![A-Z/0]+[!?]|N/A)|//).*)?(?:\n|\Z)", re.M)
 
 
 def read_text(path: Path) -> Array:
@@ -56,6 +57,7 @@ def _numbers(rows: bytes, separator: bytes | None, names: Sequence[str]) -> Arra
         return np.loadtxt(
             io.BytesIO(rows),
             delimiter=separator.decode() if separator else None,
+            comments=None,
             usecols=used,
             ndmin=2,
         )

@@ -4,7 +4,6 @@ import numpy as np
 import numpy.typing as npt
 
 from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import kernel
 from pc_perception.geometry.floor import cross
 
 AXES = dict(zip("xyz", np.eye(3), strict=True))
@@ -25,14 +24,3 @@ def shortest_turn(start: Array, end: Array) -> Array:
     halfway = halfway / np.linalg.norm(halfway)
     first, second = (np.eye(3) - 2 * np.outer(normal, normal) for normal in (start, halfway))
     return (second @ first).astype(np.float32)  # Two reflections make a rotation.
-
-
-@kernel
-def turned(xyz: Array, axes: Array) -> Array:
-    """`xyz @ axes.T`, without waking BLAS's threads, which would then spin beside our own."""
-    result = np.empty_like(xyz)
-    for row in range(len(xyz)):
-        for axis in range(3):
-            along = axes[axis, 0] * xyz[row, 0] + axes[axis, 1] * xyz[row, 1]
-            result[row, axis] = along + axes[axis, 2] * xyz[row, 2]
-    return result

@@ -24,6 +24,7 @@ def as_matrix(numbers: tuple[float, ...]) -> Array:
 
 @parallel_kernel
 def moved(xyz: Array, transform: Array) -> Array:
+    """A matrix product would wake BLAS's threads, which then spin beside our own."""
     result = np.empty_like(xyz)
     for row in prange(len(xyz)):
         for axis in range(3):

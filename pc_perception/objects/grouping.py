@@ -15,8 +15,8 @@ from pc_perception.compute.stopwatch import lap
 from pc_perception.geometry.colours import voxel_colours
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.range_sampling import RangeSample, sample_by_range
-from pc_perception.geometry.rotation import turned
 from pc_perception.geometry.surface import Surface
+from pc_perception.geometry.transforms import moved
 from pc_perception.objects.cues import pair_cues, region_cues
 from pc_perception.objects.regions import COUNT, PLACE, Regions
 from pc_perception.objects.scorers import shipped_scorers
@@ -27,7 +27,7 @@ _SURE_ENOUGH = (0.93, 0.9, 0.85, 0.8, 0.7, 0.6, 0.55, 0.55)  # In each round.
 _FIRST_ROUND_ACROSS_GAPS = 3  # Something in front may cut an object in two.
 _PARTNERS_ACROSS_GAPS = 5
 FEWEST_SAMPLES = 12
-_LIKELY_OBJECT = 0.35
+_LIKELY_OBJECT = 0.45
 
 
 class Patches(NamedTuple):
@@ -41,7 +41,7 @@ def cut_into_patches(
     """`axes` turns `xyz` so that z is up, and `floor_m` is a height among those points."""
     sample = sample_by_range(xyz, viewpoint, _MOST_SAMPLES)
     colours = None if rgb is None else voxel_colours(rgb, sample.sample_of, len(sample.xyz))[:, :3]
-    surface = Surface.of(turned(sample.xyz, axes), _NEIGHBOURS)
+    surface = Surface.of(moved(sample.xyz, np.pad(axes.astype(float), (0, 1))), _NEIGHBOURS)
     floor_m -= float(viewpoint @ axes[2])
     return Patches(sample, Regions.patches(surface, sample.sizes_m, colours, floor_m))
 

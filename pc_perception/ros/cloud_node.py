@@ -1,6 +1,5 @@
 """What the nodes share: the lifecycle, parameters that change at run time, and diagnostics."""
 
-import dataclasses
 import gc
 import threading
 import time
@@ -17,12 +16,12 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from pc_perception.compute.jit import limit_threads
 from pc_perception.compute.process import release_freed_memory
-from pc_perception.pipelines.placing import Mounting
 from pc_perception.ros import messages
+from pc_perception.ros.arguments import check_inputs, choices_of, mounting_of
 from pc_perception.ros.health import Health
 from pc_perception.ros.loader import Loaded, Loader
 from pc_perception.ros.parameters import Parameter, check_parameter, declare_parameters
-from pc_perception.ros.sensors import Sensors, load_message_filters
+from pc_perception.ros.sensors import Sensors
 from pc_perception.ros.topics import LATCHED_TOPICS
 from pc_perception.ros.transforms import Transforms
 
@@ -48,8 +47,8 @@ class CloudNode(LifecycleNode):
         self._stop, self.failed, self._health = stop, False, Health(self.get_logger())
         try:
             self._given = declare_parameters(self, self.PARAMETERS)
-            self._mounting = _mounting(self._given)
-            _check_inputs(
+            self._mounting = mounting_of(self._given)
+            check_inputs(
                 [self.resolve_topic_name(own) for own in self._given["input_topics"]],
                 self._mounting,
             )
@@ -115,7 +114,7 @@ class CloudNode(LifecycleNode):
         sizes = (given["k"] or None, given["num_points"] or None)
         pipeline = kind(given["model"], *sizes, given["backend"], given["precision"], **extras)
         joined = len(given["input_topics"]) > 1
-        stream = Stream(pipeline, self._mounting, _choices(given), self._transforms, joined)
+        stream = Stream(pipeline, self._mounting, choices_of(given), self._transforms, joined)
         stream.warm_up()
         log.info(
             f"ready after {time.monotonic() - started:.1f} s: {given['model']} on "
@@ -181,7 +180,7 @@ class CloudNode(LifecycleNode):
 
         card = load_card(given["model"])
         self.pipeline_for(given)[0].check_task(given["model"], card)
-        _choices(given).fitted(card)
+        choices_of(given).fitted(card)
 
     def on_configure(self, _: Any) -> TransitionCallbackReturn:
         self._starting = False
@@ -263,36 +262,3 @@ class CloudNode(LifecycleNode):
         if loading := self.loader.wanted:
             state += f", loading {loading['model']}"
         return self._health.status(self.get_fully_qualified_name(), state, facts)
-
-
-def _fields_of(kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    return {own.name: given[own.name] for own in dataclasses.fields(kind) if own.name in given}
-
-
-def _mounting(given: Mapping[str, Any]) -> Mounting:
-    height_m = given["origin_height_m"]
-    unset: dict[str, Any] = {
-        "up": given["up"] if any(given["up"]) else None,
-        "floor_m": -height_m if height_m >= 0 else None,
-    }
-    return Mounting(**_fields_of(Mounting, given) | unset)
-
-
-def _choices(given: Mapping[str, Any]) -> Any:
-    from pc_perception.pipelines.stream import Choices
-
-    fields = _fields_of(Choices, given)
-    fields |= {
-        name: tuple(filter(None, own)) for name, own in fields.items() if name.endswith("classes")
-    }
-    fields["category"] = fields.get("category") or None
-    return Choices(**fields)
-
-
-def _check_inputs(topics: Sequence[str], mounting: Mounting) -> None:
-    if len(set(topics)) < len(topics):
-        raise ValueError(f"parameter input_topics names a topic twice: {', '.join(topics)}")
-    if len(topics) > 1:
-        if not mounting.target_frame:
-            raise ValueError("parameter target_frame must be set for several input_topics")
-        load_message_filters()

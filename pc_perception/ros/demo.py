@@ -123,7 +123,7 @@ def main() -> int:
             if frames:
                 confusion.add(frames[number].labels.reshape(-1)[cloud.valid], labels[cloud.valid])
     palette = np.array(list(INDOOR_COLOURS.values()))
-    objects = {n: own for n, own in listener.objects.items() if n in np.unique(ids)}
+    objects = {n: own for n, own in listener.objects.items() if n in ids}
     captions = {n: f"{own.class_id} #{n}" for n, own in objects.items()}
     points = LabelledPoints(shown.xyz, labels, labels, instances=ids)
     save_picture(options.picture, shown, points, INDOOR_CLASSES, palette, _up(shown), captions)

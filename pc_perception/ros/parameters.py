@@ -157,7 +157,7 @@ SEGMENTATION = _SHARED | {
 }
 CLASSIFICATION = _SHARED | {
     "model": replace(_MODEL, default=settings.DEFAULT_CLASSIFIER),
-    "mode": _choice(("scene", "whole"), HELP["mode"]),
+    "mode": _choice(settings.MODES, HELP["mode"]),
     "part_model": _text(HELP["part_model"]),
 }
 

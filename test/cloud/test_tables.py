@@ -58,6 +58,7 @@ def test_empty_cells_are_missing_points_and_normals_are_no_colour(tmp_path):
         ("", "no line of three or more numbers"),
         ("1 2\n3 4\n", "no line of three or more numbers"),
         ("1 2 3\n4 5\n", "row 2"),
+        ("x,y,z\n1,2,3\n#DIV/0!,5,6\n", "#DIV/0!"),
         ("1,2,3\n4,five,6\n", "five"),
         ("id,east,north,up\n1,2,3,4\n", "name three of them x, y and z"),
         ("1 2 3 9 10 20 30\n", "colour may start in column 4 or 5"),
