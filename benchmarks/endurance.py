@@ -59,7 +59,7 @@ def long_run(probe: Probe, options: argparse.Namespace) -> None:
             ("filtered", PointCloud2),
             ("markers", MarkerArray),
         ):
-            probe.create_subscription(kind, f"{options.node}/{topic}", bool, 1, raw=True)
+            probe.create_subscription(kind, f"{options.node}/{topic}", lambda _: None, 1, raw=True)
         probe.until(lambda: heard)
         wait(probe, 20)
         first, before = len(heard), memory_mib(node.pid)
@@ -132,7 +132,7 @@ def mutations(probe: Probe, options: argparse.Namespace) -> None:
             ("markers", MarkerArray),
             ("objects", Detection3DArray),
         ):
-            probe.create_subscription(kind, f"{options.node}/{topic}", bool, 1, raw=True)
+            probe.create_subscription(kind, f"{options.node}/{topic}", lambda _: None, 1, raw=True)
         probe.exchange(camera, clean, heard)
 
         def handled() -> int:

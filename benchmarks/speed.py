@@ -19,13 +19,14 @@ from pc_perception.cloud.pointcloud2 import decode
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.pipelines.placing import Mounting, View
 from pc_perception.pipelines.stream import Choices, Stream
+from pc_perception.ros.messages import LabelledClouds
 from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.simulated_camera import camera_message
 
 
 def whole_frame(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:
     message, stream = camera_message(cloud), Stream(segmenter, Mounting(), Choices())
-    outputs = Outputs(stream)
+    outputs, build = Outputs(stream), LabelledClouds(segmenter.card.palette)
     told = segmenter(cloud)
     size_m = sample_voxels(cloud.xyz, segmenter.num_points).voxel_size_m
     usual = UsualScript(size_m, told.up, told.floor_m)
@@ -34,15 +35,19 @@ def whole_frame(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:
         answer = stream.answer([View(pp.Cloud.from_msg(message))])
         return outputs.message("labeled", answer, message.header)
 
-    ours_ms, usual_ms = median_ms(ours, lambda: usual(message))
+    def labels_alone() -> Any:
+        """The peer's job. The node also finds and tracks objects, for the field `instance`."""
+        decoded = pp.Cloud.from_msg(message)
+        return build(message.header, segmenter(decoded, tracker=stream.ground), decoded.shape)
+
+    alone_ms, ours_ms, usual_ms = median_ms(labels_alone, ours, lambda: usual(message), turns=7)
     tracemalloc.start()
     labels = decode(ours())["label"]
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     same = np.mean((labels == decode(usual(message))["label"]).reshape(-1)[cloud.valid])
-    return (
-        f"{ours_ms:.1f} | {usual_ms:.0f} | {usual_ms / ours_ms:.1f}x | {same:.0%} | {peak_mb:.0f}"
-    )
+    times = " | ".join(f"{ms:.1f} ({usual_ms / ms:.1f}x)" for ms in (alone_ms, ours_ms))
+    return f"{times} | {usual_ms:.0f} | {same:.0%} | {peak_mb:.0f}"
 
 
 def sampling(segmenter: pp.Segmenter, cloud: pp.Cloud) -> str:
@@ -69,7 +74,7 @@ def main() -> None:
     segmenter, clouds = pp.Segmenter(), frames()
     print(f"backend: {segmenter.backend}")
     for measure, columns in (
-        (whole_frame, "Ours, ms | Usual script, ms | Ratio | Same label | Our arrays, MB"),
+        (whole_frame, "Labels, ms | With objects | Usual script | Same label | Our arrays, MB"),
         (sampling, "Ours, ms | Open3D | small_gicp | `numpy.unique` | Ratio to the fastest"),
     ):
         print(f"\n| Frame | {columns} |\n" + "|---" * 6 + "|")

@@ -1,9 +1,10 @@
 """Rows that are sorted into numbered groups."""
 
 import numpy as np
+from numba import prange
 
 from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import kernel
+from pc_perception.compute.jit import kernel, parallel_kernel
 
 
 @kernel
@@ -23,6 +24,15 @@ def group_maxima(values: Array, group_of: Array, groups: int) -> Array:
         for column in range(values.shape[1]):
             maxima[group_of[row], column] = max(maxima[group_of[row], column], values[row, column])
     return maxima
+
+
+@parallel_kernel
+def by_row(values: Array, group_of: Array) -> Array:
+    """`values[group_of]`, where -1 is the last value. NumPy would first widen every index."""
+    result = np.empty(len(group_of), values.dtype)
+    for row in prange(len(group_of)):
+        result[row] = values[group_of[row]]
+    return result
 
 
 def group_rows(group_of: Array, groups: int) -> list[Array]:

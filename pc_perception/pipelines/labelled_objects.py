@@ -8,7 +8,7 @@ import numpy as np
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import kernel
 from pc_perception.geometry.boxes import Box
-from pc_perception.geometry.groups import group_rows
+from pc_perception.geometry.groups import by_row, group_rows
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.rotation import AXES, shortest_turn
 from pc_perception.objects.found import MOST_OBJECTS, FoundObject
@@ -48,7 +48,7 @@ def with_objects(
             objects.append(FoundObject(number, label, classes[label], scores, box))
     objects = tracker.update(objects, classes) if tracker else objects
     ids = np.array([*(found.id for found in objects), 0], np.uint32)[object_of]
-    instances = np.append(ids, np.uint32(0)).take(_sample_of(result))
+    instances = by_row(np.append(ids, np.uint32(0)), _sample_of(result))
     return replace(
         result, objects=objects, instances=instances, sampled=replace(sampled, instances=ids)
     )
@@ -57,7 +57,7 @@ def with_objects(
 def _sample_of(result: Segmentation) -> Array:
     if result.sample_of is not None:
         return result.sample_of
-    sample_of, sampled = np.full(len(result.xyz), -1), result.sampled
+    sample_of, sampled = np.full(len(result.xyz), -1, np.int32), result.sampled
     if len(rows := np.flatnonzero(~np.isnan(result.xyz[:, 0]))):
         near, queries = (
             (own - sampled.xyz[0]).astype(np.float32) for own in (sampled.xyz, result.xyz[rows])

@@ -53,9 +53,9 @@ def test_a_classifier_gives_a_name_and_scores(classifier, post):
 
 
 def test_a_model_of_another_task_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="for scene segmentation, which a classifier does not do"):
+    with pytest.raises(ValueError, match="for scene segmentation, not for classification"):
         pp.Classifier("indoor")
-    with pytest.raises(ValueError, match="for classification, which a segmenter does not do"):
+    with pytest.raises(ValueError, match="for classification, not for scene"):
         pp.Segmenter(random_model_file("gcn3d_classifier", tmp_path))
 
 

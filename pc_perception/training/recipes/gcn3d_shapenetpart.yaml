@@ -1,6 +1,6 @@
 # pc-perception train shapenetpart --recipe gcn3d_shapenetpart --output gcn3d_shapenetpart.safetensors
 architecture: gcn3d_parts
-steps: 10000
+steps: 5000
 batch_size: 16
 learning_rate: 0.003
 turned_share: 0.3
