@@ -19,7 +19,7 @@ def test_a_model_survives_saving(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (None, "must be one of .*indoor, or the path"),
+        (None, "must be one of .*indoor, .*or the path"),
         (b"not a model", "not a usable model file"),
         (safetensors.torch.save({"a": torch.ones(1)}), "no pc_perception metadata"),
         (safetensors.torch.save({"a": torch.ones(1)}, {"format_version": "9"}), "upgrade"),
