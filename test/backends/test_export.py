@@ -95,7 +95,12 @@ def test_the_room_checkpoint_builds(tensorrt, s3dis_checkpoint, precision, num_p
 def test_labels_on_real_clouds(name, data, s3dis_checkpoint):
     model = load_model(name)
     card, inputs = model.card, real_inputs(model.card, data)
-    expected = on_cpu(model, card.k, inputs).argmax(-1)
+    scores = on_cpu(model, card.k, inputs)
+    if scores.ndim == 2:  # Among so few shapes, one whose best two classes tie would count 6%.
+        decided = np.diff(np.sort(scores)[:, -2:])[:, 0] > 0.001
+        assert np.sum(~decided) <= 1
+        scores, inputs = scores[decided], [array[decided] for array in inputs]
+    expected = scores.argmax(-1)
     single, half = (Deployed(model, card.num_points, card.k, 1, p) for p in ("fp32", "fp16"))
     assert np.mean(in_onnx_runtime(single, inputs).argmax(-1) == expected) >= 0.999
     assert np.mean(in_onnx_runtime(half, inputs).argmax(-1) == expected) >= 0.99
