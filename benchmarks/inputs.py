@@ -1,6 +1,8 @@
-"""The frames that the benchmarks run on."""
+"""What the benchmarks run on, and how they print."""
 
 import os
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,17 @@ from pc_perception.cloud.camera import Camera
 from pc_perception.training.simulator.views import sweep
 
 DATA = Path(folder) if (folder := os.environ.get("PC_PERCEPTION_DATA")) else None
+
+
+def data_folder() -> Path:
+    return DATA or sys.exit("set PC_PERCEPTION_DATA to the folder of data sets")
+
+
+def table(titles: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print Markdown, each row as soon as it is known."""
+    print(f"\n| {' | '.join(titles)} |\n" + "|---" * len(titles) + "|")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 def tum_desk(sensors: Path) -> pp.Cloud:

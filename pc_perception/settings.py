@@ -28,7 +28,7 @@ K_RANGE = (5, 64)
 NUM_POINTS_RANGE = (256, 65536)
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
 MODES = ("scene", "whole")
-PRECISIONS = ("auto", "fp16", "fp32")
+PRECISIONS = ("auto", "fp32", "fp16", "bf16")
 
 FRAMES = ("gravity_frame", "target_frame", "fixed_frame", "body_frame")
 
@@ -39,7 +39,7 @@ HELP = {
         *NUM_POINTS_RANGE
     ),
     "backend": "Where the network runs; auto takes tensorrt, else cuda, else cpu.",
-    "precision": "Of the network; auto takes fp16 on a GPU where that agrees with fp32.",
+    "precision": "fp16 is for a GPU, where auto takes it if it agrees with fp32; bf16 for a CPU.",
     "up": "Gravity's opposite in the cloud's frame; unset, found from a scene, z for an object.",
     "threads": "The most processor cores to use.",
     "mode": "scene finds the objects in each cloud, and whole takes it as one isolated object.",

@@ -12,6 +12,8 @@ from pc_perception.models.catalogue import S3DIS_CHECKPOINT
 from pc_perception.pipelines import scene_inputs
 from pc_perception.training.simulator.views import sweep
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime would report its use to its maker.
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):

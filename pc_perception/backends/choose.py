@@ -12,6 +12,7 @@ from pc_perception.backends.gpu import CudaBackend, TensorRTBackend
 from pc_perception.backends.interface import Backend, BackendError
 from pc_perception.backends.machine import driver_cuda_version
 from pc_perception.compute.arrays import Array
+from pc_perception.ops import HAS_BFLOAT16
 
 _log = logging.getLogger(__name__)
 BACKENDS: dict[str, Callable[[Deployed], Backend]] = {
@@ -43,8 +44,11 @@ def open_backend(
         return _on_gpu(name, precision, deploy, sample, reason)
     if precision == "fp16":
         _log.warning("fp16 is for GPUs, so the CPU takes fp32")
-    _log.info("backend cpu in fp32, %s", reason)
-    return CpuBackend(deploy("fp32"))
+    elif precision == "bf16" and not HAS_BFLOAT16:
+        _log.warning("this processor has no bf16, so it takes fp32")
+    precision = "bf16" if precision == "bf16" and HAS_BFLOAT16 else "fp32"
+    _log.info("backend cpu in %s, %s", precision, reason)
+    return CpuBackend(deploy(precision))
 
 
 def _on_gpu(
@@ -70,10 +74,11 @@ def checked(
 ) -> Backend:
     """Return a back end that agrees with the CPU's: in FP16 if that is allowed and does."""
     inputs = functools.cache(sample)
+    expected = functools.cache(lambda: CpuBackend(deploy("fp32"))(inputs()))
 
     def agreeing(own_precision: str) -> Backend:
         backend = kind(deploy(own_precision))
-        gap = disagreement(backend(inputs()), CpuBackend(deploy("fp32"))(inputs()))
+        gap = disagreement(backend(inputs()), expected())
         if not gap <= _MOST_DISAGREEMENT[own_precision]:
             raise BackendError(f"its {own_precision} scores differ from the CPU's by {gap:.1%}")
         return backend

@@ -18,6 +18,7 @@ class Deployed(nn.Module):
     """A frozen copy for fixed sizes. It maps FP32 inputs to FP32 scores that sum to one.
 
     In "fp16" its weights and features are halves, while distances and directions stay FP32.
+    In "bf16" the CPU's back end rounds what enters its widest products.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Deployed(nn.Module):
         digest = hashlib.sha256(safetensors.torch.save(tensors))
         form = (type(self).__name__, self.card.architecture, self.card.options)
         digest.update(repr((form, self.inputs, self.k, self.precision)).encode())
-        for folder in ("ops", "networks", "backends"):
+        for folder in ("ops", "networks", "backends", "bench"):
             for source in sorted((_PACKAGE / folder).glob("*.py")):
                 digest.update(source.read_bytes())
         return digest.hexdigest()

@@ -59,6 +59,7 @@ def _write(options: argparse.Namespace) -> None:
     model = load_model(options.model)
     sizes = model.card.sizes(options.num_points, options.k)
     precision = options.precision.replace("auto", "fp32")
+    settings.check_choice("a file's precision", precision, ("fp32", "fp16"))
     graph = export_onnx(Deployed(model, *sizes, batch, precision))
     with atomically(options.output) as draft:
         draft.write_bytes(build_engine(graph).engine if options.as_engine else graph)

@@ -10,11 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+HAS_WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))  # 32, of a vector each
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
@@ -63,6 +65,21 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def number(_: Any, array: Any, offset: Any) -> Any:
+    """Read one number from a float32 or bfloat16 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        value = builder.load(builder.gep(data, [arguments[1]]))
+        if array.dtype == types.float32:
+            return value
+        bits = builder.shl(builder.zext(value, cgutils.int32_t), cgutils.int32_t(16))
+        return builder.bitcast(bits, ir.FloatType())
+
+    return (types.float32(array, types.intp), generate) if _is_storage(array) else None
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     """Write a vector to a float32, uint8 or bfloat16 array."""
 
@@ -102,14 +119,20 @@ def where_less(_: Any, left: Any, right: Any, if_less: Any, otherwise: Any) -> A
 
 
 @intrinsic
-def any_less(_: Any, left: Any, right: Any) -> Any:
-    """Whether `left < right` in any lane."""
+def lanes_less(_: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane in which `left < right`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.zext(bits, cgutils.int32_t)
 
-    return types.boolean(_vector, _vector), generate
+    return types.uint32(_vector, _vector), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return bits(bits), lambda _, builder, __, own: builder.cttz(own[0], cgutils.true_bit)
 
 
 @intrinsic

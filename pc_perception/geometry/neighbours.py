@@ -10,7 +10,7 @@ from numba import prange
 
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import inlined, kernel, parallel_kernel
-from pc_perception.compute.simd import LANES, any_less, load, maximum, splat
+from pc_perception.compute.simd import LANES, lanes_less, load, maximum, splat
 from pc_perception.geometry.shortlist import insert, new_shortlist
 
 _FAN_OUT = 16
@@ -94,21 +94,21 @@ def _walk(points: Array, leaves: Array, branches: Array, lanes: Array, start: in
     worst = splat(np.inf)
     for branch_step in range(len(branches)):
         branch = _outwards(start // _FAN_OUT, branch_step, len(branches))
-        if not any_less(_distance_to_box(branches, branch, x, y, z), worst):
+        if not lanes_less(_distance_to_box(branches, branch, x, y, z), worst):
             continue
         first = branch * _FAN_OUT
         count = min(_FAN_OUT, len(leaves) - first)
         for leaf_step in range(count):
             leaf = first + _outwards(min(max(start - first, 0), count - 1), leaf_step, count)
-            if not any_less(_distance_to_box(leaves, leaf, x, y, z), worst):
+            if not lanes_less(_distance_to_box(leaves, leaf, x, y, z), worst):
                 continue
             for row in range(leaf * _FAN_OUT, min((leaf + 1) * _FAN_OUT, len(points))):
                 dx = splat(points[row, 0]) - x
                 dy = splat(points[row, 1]) - y
                 dz = splat(points[row, 2]) - z
                 distance = dx * dx + dy * dy + dz * dz
-                if any_less(distance, worst):
-                    worst = insert(shortlist, k, distance, row)
+                if lanes_less(distance, worst):
+                    worst = insert(shortlist, k, distance, splat(row))
     return shortlist
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import inlined
-from pc_perception.compute.simd import LANES, load, maximum, minimum, splat, store, where_less
+from pc_perception.compute.simd import LANES, load, maximum, minimum, store, where_less
 
 
 @inlined
@@ -19,9 +19,8 @@ def new_shortlist(k: int) -> Array:
 
 
 @inlined
-def insert(shortlist: Array, k: int, distance: object, index: int) -> object:
-    """Offer one candidate to every lane, and return the distances that now stand last."""
-    candidate = splat(index)
+def insert(shortlist: Array, k: int, distance: object, candidate: object) -> object:
+    """Offer each lane a candidate, and return the distances that now stand last."""
     kept = distance
     for slot in range(k):
         held = load(shortlist, slot * LANES)

@@ -6,7 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
+from pc_perception import ops
 from pc_perception.ops import Moments
+
+
+class Linear(nn.Linear):
+    def forward(self, features: Tensor, leak: float = 1) -> Tensor:
+        return ops.linear(features, self.weight, self.bias, leak)
 
 
 class PointNorm(nn.BatchNorm1d):
@@ -40,7 +46,7 @@ class Dense(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, initial_gain: float = 1.0) -> None:
         super().__init__()
-        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.linear = Linear(inputs, outputs, bias=False)
         self.norm: PointNorm | nn.Identity = PointNorm(outputs)
         nn.init.constant_(self.norm.weight, initial_gain)
 
@@ -48,14 +54,19 @@ class Dense(nn.Module):
         if isinstance(self.norm, PointNorm):
             self.linear, self.norm = fuse_linear_bn_eval(self.linear, self.norm), nn.Identity()
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.norm(self.linear(features.to(self.linear.weight.dtype)))
+    def forward(self, features: Tensor, leak: float = 1) -> Tensor:
+        """`leak` is the slope of the activation that follows, as in `ops.activated`."""
+        if not isinstance(self.norm, PointNorm):
+            return self.linear(features, leak)
+        return ops.activated(self.norm(self.linear(features)), leak)
 
-    def joined(self, shared: Tensor, features: Tensor) -> Tensor:
+    def joined(self, shared: Tensor, features: Tensor, leak: float) -> Tensor:
         """Apply the layer to each point's features with its cloud's `shared` vector in front."""
         first, rest = self.linear.weight.split([shared.shape[1], features.shape[2]], 1)
         bias = nn.functional.linear(shared, first, self.linear.bias)
-        return self.norm((features @ rest.T).add_(bias.unsqueeze(1)))
+        if len(bias) == 1 and not isinstance(self.norm, PointNorm):
+            return ops.linear(features, rest, bias[0], leak)
+        return ops.activated(self.norm(ops.linear(features, rest).add_(bias.unsqueeze(1))), leak)
 
     def maximum(self, operator: Callable[[Tensor, bool], tuple[Tensor, Moments | None]]) -> Tensor:
         """Return the largest of the layer's outputs, by an operator that never holds them all.

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from pc_perception import ops
-from pc_perception.networks.dense import Dense, PointNorm
+from pc_perception.networks.dense import Dense, Linear, PointNorm
 from pc_perception.networks.layers import PointNetwork
 
 _EMBEDDING = 1024
 
 
 def _leaky(features: Tensor) -> Tensor:
-    return nn.functional.leaky_relu_(features, ops.LEAK)
+    return ops.activated(features, ops.LEAK)
 
 
 def _drop_half(features: Tensor, training: bool) -> Tensor:
@@ -41,26 +41,27 @@ class EdgeBlock(nn.Module):
         self.second = Dense(*widths) if len(widths) == 2 else None
 
     def forward(self, features: Tensor, index: Tensor) -> Tensor:
-        def parts(weight: Tensor) -> tuple[Tensor, Tensor]:
+        def parts(weight: Tensor, bias: Tensor | None = None) -> tuple[Tensor, Tensor]:
             on_difference, on_centre = weight.split(features.shape[2], 1)
-            own = features.to(weight.dtype)
-            return own @ on_difference.T, own @ (on_centre - on_difference).T
+            centres = ops.linear(features, on_centre - on_difference, bias)
+            return ops.linear(features, on_difference), centres
 
         def one_layer(weight: Tensor, measure: bool) -> tuple[Tensor, ops.Moments | None]:
             edges = (*parts(weight), index)
             return ops.edge_conv(*edges), ops.edge_moments(*edges) if measure else None
 
-        if self.second is None:
+        norm = self.first.norm
+        if self.second is None and isinstance(norm, PointNorm):
             return _leaky(self.first.maximum(one_layer))
-        hidden = self._normed(*parts(self.first.linear.weight), index)
-        return _leaky(self.second.maximum(lambda *layer: ops.edge_mlp(*hidden, index, *layer)))
-
-    def _normed(self, neighbours: Tensor, centres: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
-        if not isinstance(self.first.norm, PointNorm):
-            return neighbours, centres + self.first.linear.bias
-        moments = ops.edge_moments(neighbours, centres, index) if self.training else None
-        scale, shift = self.first.norm.scale_and_shift(moments)
-        return neighbours * scale, torch.addcmul(shift, centres, scale)
+        neighbours, centres = parts(self.first.linear.weight, self.first.linear.bias)
+        if self.second is None:
+            return _leaky(ops.edge_conv(neighbours, centres, index))
+        if isinstance(norm, PointNorm):
+            moments = ops.edge_moments(neighbours, centres, index) if self.training else None
+            scale, shift = norm.scale_and_shift(moments)
+            neighbours, centres = neighbours * scale, torch.addcmul(shift, centres, scale)
+        edges = neighbours, centres, index
+        return _leaky(self.second.maximum(lambda *layer: ops.edge_mlp(*edges, *layer)))
 
 
 class _EdgeBlocks(nn.ModuleList):
@@ -88,19 +89,21 @@ class DgcnnClassifier(PointNetwork):
         self.blocks = _EdgeBlocks(features, [[64], [64], [128], [256]], dynamic)
         self.embedding = Dense(512, _EMBEDDING)
         self.hidden = nn.ModuleList([Dense(2 * _EMBEDDING, 512), Dense(512, 256)])
-        self.head = nn.Linear(256, classes)
+        self.head = Linear(256, classes)
 
     def forward(self, features: Tensor) -> Tensor:
         """Map (batch, points, features), xyz first, to logits (batch, classes)."""
         x = self._pooled(self.blocks(features, features[..., :3], self.k))
         for layer in self.hidden:
-            x = _drop_half(_leaky(layer(x)), self.training)
+            x = _drop_half(layer(x, ops.LEAK), self.training)
         return self.head(x)
 
     def _pooled(self, local: Tensor) -> Tensor:
         norm = self.embedding.norm
         if not (self.training and isinstance(norm, PointNorm)):
-            return ops.max_and_mean(_leaky(self.embedding(local)))
+            with ops.coarse_products():
+                wide = self.embedding(local, ops.LEAK)
+            return ops.max_and_mean(wide)
         with ops.coarse_products():
             wide = self.embedding.linear(local)
         pooled, moments = ops.norm_pool(wide, norm.weight, norm.bias, norm.eps)
@@ -114,14 +117,14 @@ class _TransformNet(nn.Module):
         self.block = EdgeBlock(3, [64, 128])
         self.embedding = Dense(128, _EMBEDDING)
         self.hidden = nn.ModuleList([Dense(_EMBEDDING, 512), Dense(512, 256)])
-        self.matrix = nn.Linear(256, 9)
+        self.matrix = Linear(256, 9)
         nn.init.zeros_(self.matrix.weight)
         nn.init.eye_(self.matrix.bias.view(3, 3))
 
     def forward(self, xyz: Tensor, k: int) -> Tensor:
         x = _global_maximum(self.embedding, self.block(xyz, ops.knn_xyz(xyz, k)))
         for layer in self.hidden:
-            x = _leaky(layer(x))
+            x = layer(x, ops.LEAK)
         return xyz @ self.matrix(x).view(-1, 3, 3).to(xyz.dtype)
 
 
@@ -136,17 +139,17 @@ class DgcnnParts(PointNetwork):
         self.category = Dense(categories, 64)
         self.join = Dense(_EMBEDDING + 64 + 192, 256)
         self.hidden = nn.ModuleList([Dense(256, 256), Dense(256, 128)])
-        self.head = nn.Linear(128, classes, bias=False)
+        self.head = Linear(128, classes, bias=False)
 
     def forward(self, xyz: Tensor, category: Tensor) -> Tensor:
         """Map (batch, points, 3) and one-hot (batch, categories) to (batch, points, classes)."""
         xyz = self.transform(xyz, self.k)
         local = self.blocks(xyz, xyz, self.k)
-        shared = [_global_maximum(self.embedding, local), _leaky(self.category(category))]
+        shared = [_global_maximum(self.embedding, local), self.category(category, ops.LEAK)]
         with ops.coarse_products():
-            x = _leaky(self.join.joined(torch.cat(shared, 1), local))
+            x = self.join.joined(torch.cat(shared, 1), local, ops.LEAK)
             for layer in self.hidden:
-                x = _leaky(layer(_drop_half(x, self.training)))
+                x = layer(_drop_half(x, self.training), ops.LEAK)
             return self.head(x)
 
 
@@ -157,12 +160,12 @@ class DgcnnRooms(PointNetwork):
         self.embedding = Dense(192, _EMBEDDING)
         self.join = Dense(_EMBEDDING + 192, 512)
         self.hidden = Dense(512, 256)
-        self.head = nn.Linear(256, classes, bias=False)
+        self.head = Linear(256, classes, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
         """Map (batch, points, features), place in the room last, to (batch, points, classes)."""
         local = self.blocks(features, features[..., -3:], self.k)
         shared = _global_maximum(self.embedding, local)
         with ops.coarse_products():
-            x = _leaky(self.hidden(_leaky(self.join.joined(shared, local))))
+            x = self.hidden(self.join.joined(shared, local, ops.LEAK), ops.LEAK)
             return self.head(_drop_half(x, self.training))

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from pc_perception import ops
-from pc_perception.networks.layers import GcnConv, Graph, PointNetwork
+from pc_perception.networks.dense import Linear
+from pc_perception.networks.layers import GcnConv, Graph, PointNetwork, unit_columns
 
 _POOLING_RATE = 4
 _POOLING_NEIGHBOURS = 4
@@ -19,7 +20,7 @@ _POOLING_NEIGHBOURS = 4
 def _graph(xyz: Tensor, k: int) -> Graph:
     """A point is not its own neighbour, and a coarse level may have fewer than k others."""
     index = ops.knn_xyz(xyz, min(k + 1, int(xyz.shape[1])))[..., 1:].contiguous()
-    return Graph(index, ops.gather(xyz, index) - xyz.unsqueeze(2), shortest=1e-12)
+    return Graph(index, ops.edge_offsets(xyz, index), shortest=1e-12)
 
 
 class _Encoder(nn.Module):
@@ -34,7 +35,7 @@ class _Encoder(nn.Module):
     def forward(self, xyz: Tensor, k: int) -> list[Tensor]:
         """Return the five layers' outputs: two on all points, two on a quarter, one on a 16th."""
         graph = _graph(xyz, k)
-        kernel = nn.functional.normalize(self.surface, dim=0)
+        kernel = unit_columns(self.surface)
         outputs = [ops.gcn_surface(graph.directions, kernel, self.first_width)]
         for layer, convolution in enumerate(self.convolutions, 1):
             x = outputs[-1]
@@ -52,9 +53,9 @@ class Gcn3dClassifier(PointNetwork):
         super().__init__()
         self.encoder = _Encoder([32, 64, 128, 256, 1024], supports)
         self.hidden = nn.Sequential(
-            nn.Linear(1024, 256), nn.Dropout(0.3), nn.BatchNorm1d(256), nn.ReLU()
+            Linear(1024, 256), nn.Dropout(0.3), nn.BatchNorm1d(256), nn.ReLU()
         )
-        self.head = nn.Linear(256, classes)
+        self.head = Linear(256, classes)
 
     def forward(self, xyz: Tensor) -> Tensor:
         """Map (batch, points, 3) to logits (batch, classes)."""
@@ -68,9 +69,9 @@ class Gcn3dParts(PointNetwork):
         super().__init__()
         self.encoder = _Encoder([128, 128, 256, 256, 512], supports)
         self.joined_widths = [256, 512, 512, 512 + categories]  # three levels, then the cloud
-        self.join = nn.Linear(sum(self.joined_widths), 512)
-        self.hidden = nn.Linear(512, 512)
-        self.head = nn.Linear(512, classes)
+        self.join = Linear(sum(self.joined_widths), 512)
+        self.hidden = Linear(512, 512)
+        self.head = Linear(512, classes)
 
     def forward(self, xyz: Tensor, category: Tensor) -> Tensor:
         """Map (batch, points, 3) and one-hot (batch, categories) to (batch, points, classes)."""
@@ -79,11 +80,12 @@ class Gcn3dParts(PointNetwork):
         shared = torch.cat([outputs[4].amax(1), category.to(on_cloud.dtype)], 1)
         bias = nn.functional.linear(shared, on_cloud, self.join.bias).unsqueeze(1)
         with ops.coarse_products():
-            x = torch.cat(outputs[:2], 2) @ on_fine.T
+            x = ops.linear(torch.cat(outputs[:2], 2), on_fine)
             # Coarse features are multiplied first and upsampled after.
-            levels = torch.cat(outputs[2:4], 2) @ on_middle.T, outputs[4] @ on_coarse.T + bias
+            middle = ops.linear(torch.cat(outputs[2:4], 2), on_middle)
+            levels = middle, ops.linear(outputs[4], on_coarse) + bias
         for level in levels:
             nearest = ops.knn_xyz(xyz[:, : level.shape[1]], 1, xyz)
             x += ops.graph_max_pool(level.to(on_fine.dtype), nearest).to(x.dtype)
         with ops.coarse_products():
-            return self.head(self.hidden(x.relu_()).relu_())
+            return self.head(self.hidden(x.relu_(), leak=0))

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from pc_perception import ops
-from pc_perception.networks.dense import Dense, PointNorm
+from pc_perception.networks.dense import Dense, Linear, PointNorm
+from pc_perception.ops.precision import at_least_fp32
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class Graph:
 
     @functools.cached_property
     def directions(self) -> Tensor:
-        x, y, z = self.offsets.unbind(3)
-        return self.offsets * (x * x + y * y + z * z + self.shortest**2).rsqrt().unsqueeze(3)
+        return ops.edge_directions(self.offsets, self.shortest)
 
 
 class PointNetwork(nn.Module):
@@ -46,13 +46,19 @@ def fold_norms(network: nn.Module) -> None:
             module.fold_norm()
 
 
+def unit_columns(kernel: Tensor) -> Tensor:
+    """In a fifth of the time of torch's `normalize`."""
+    wide = at_least_fp32(kernel)
+    return (wide * (wide * wide).sum(0).clamp(min=1e-24).rsqrt()).to(kernel.dtype)
+
+
 class EdgeConv(nn.Module):
     """A single-layer EdgeConv that also sees where each neighbour lies."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.neighbour = nn.Linear(inputs, outputs, bias=False)
-        self.centre = nn.Linear(inputs, outputs, bias=False)
+        self.neighbour = Linear(inputs, outputs, bias=False)
+        self.centre = Linear(inputs, outputs, bias=False)
         self.position = nn.Parameter(0.3 * torch.randn(3, outputs))
         with torch.no_grad():  # Start near the paper's x_j - x_i.
             self.centre.weight.mul_(0.5).sub_(self.neighbour.weight)
@@ -73,15 +79,15 @@ class GcnConv(nn.Module):
         self, inputs: int, outputs: int, supports: int = 1, centre_bias: bool = False
     ) -> None:
         super().__init__()
-        self.support = nn.Linear(inputs, supports * outputs)
-        self.centre = nn.Linear(inputs, outputs, bias=centre_bias)
+        self.support = Linear(inputs, supports * outputs)
+        self.centre = Linear(inputs, outputs, bias=centre_bias)
         self.kernel = nn.Parameter(0.3 * torch.randn(3, supports * outputs))
 
     def inside_maximum(self) -> list[Tensor]:
         return [self.support.weight.T, self.support.bias]
 
     def forward(self, features: Tensor, graph: Graph) -> Tensor:
-        kernel = nn.functional.normalize(self.kernel, dim=0)
+        kernel = unit_columns(self.kernel)
         support, centre = self.support(features), self.centre(features)
         return ops.gcn_conv(support, centre, graph.index, graph.directions, kernel)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from pc_perception import ops
-from pc_perception.networks.dense import Dense
+from pc_perception.networks.dense import Dense, Linear
 from pc_perception.networks.layers import Graph, PointNetwork, stages
 
 _POOLING_RATE = 4
@@ -23,7 +23,7 @@ class ObjectNet(PointNetwork):
         self.entries = nn.ModuleList(map(Dense, [features, *widths], widths))
         self.levels = stages(blocks, widths)
         self.hidden = Dense(2 * widths[-1], widths[-1])
-        self.head = nn.Linear(widths[-1], classes)
+        self.head = Linear(widths[-1], classes)
 
     def forward(self, features: Tensor) -> Tensor:
         """Map (batch, points, features), xyz first, to logits (batch, classes)."""
@@ -32,9 +32,9 @@ class ObjectNet(PointNetwork):
             points = int(x.shape[1])
             xyz = features[:, :points, :3]
             index = ops.knn_xyz(xyz, min(_COARSE_K if level else self.k, points))
-            offsets = (ops.gather(xyz, index) - xyz.unsqueeze(2)) / (_FINEST_REACH * 2**level)
-            x = blocks(entry(x).relu_(), Graph(index, offsets))
+            offsets = ops.edge_offsets(xyz, index) / (_FINEST_REACH * 2**level)
+            x = blocks(entry(x, leak=0), Graph(index, offsets))
             if level < len(self.levels) - 1:
                 x = ops.graph_max_pool(x, index[:, : points // _POOLING_RATE])
-        x = self.hidden(ops.max_and_mean(x)).relu_()
+        x = self.hidden(ops.max_and_mean(x), leak=0)
         return self.head(nn.functional.dropout(x, 0.3, self.training))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from pc_perception import ops
-from pc_perception.networks.dense import Dense
+from pc_perception.networks.dense import Dense, Linear
 from pc_perception.networks.layers import Graph, stages
 
 
@@ -31,10 +31,10 @@ class SceneUNet(nn.Module):
         self.stem = Dense(features, widths[0])
         self.encoder = stages(encoder, widths)
         self.down = nn.ModuleList(Dense(fine, coarse) for fine, coarse in steps)
-        self.context = nn.Linear(widths[-1], widths[-1])
+        self.context = Linear(widths[-1], widths[-1])
         self.up = nn.ModuleList(Dense(coarse, fine) for fine, coarse in steps)
         self.decoder = stages(decoder, widths)
-        self.head = nn.Linear(widths[0], classes)
+        self.head = Linear(widths[0], classes)
 
     def forward(self, features: Tensor, *pyramid: Tensor) -> Tensor:
         """Map (batch, points, features) to logits (batch, points, classes).
@@ -47,7 +47,7 @@ class SceneUNet(nn.Module):
         parents = pyramid[2 * levels :]
 
         skips = []
-        x = self.stem(features).relu_()
+        x = self.stem(features, leak=0)
         for level, graph in enumerate(graphs):
             if level:
                 children = graphs[level - 1].index[:, : graph.index.shape[1]]
@@ -55,7 +55,7 @@ class SceneUNet(nn.Module):
             x = self.encoder[level](x, graph)
             skips.append(x)
 
-        x = x + self.context(x.amax(1, keepdim=True)).relu()
+        x = x + self.context(x.amax(1, keepdim=True), leak=0)
         for level in reversed(range(levels)):
             if level < levels - 1:
                 x = skips[level] + ops.graph_max_pool(self.up[level](x.relu()), parents[level])

@@ -4,27 +4,41 @@ from pc_perception.ops.dispatch import plain_torch
 from pc_perception.ops.edge_conv import edge_conv
 from pc_perception.ops.edge_mlp import LEAK, edge_mlp
 from pc_perception.ops.edge_moments import edge_moments
+from pc_perception.ops.edge_vectors import edge_directions, edge_offsets
 from pc_perception.ops.gcn_conv import gcn_conv, gcn_surface
 from pc_perception.ops.graph_pool import gather, graph_max_pool
 from pc_perception.ops.knn import knn_features, knn_xyz
+from pc_perception.ops.linear import FrozenWeights, activated, linear
 from pc_perception.ops.linear_max import linear_max
 from pc_perception.ops.moments import Moments
 from pc_perception.ops.norm_pool import max_and_mean, norm_pool
-from pc_perception.ops.precision import coarse_products, quick_products
+from pc_perception.ops.precision import (
+    HAS_BFLOAT16,
+    bfloat16_allowed,
+    coarse_products,
+    quick_products,
+)
 
 __all__ = [
+    "HAS_BFLOAT16",
     "LEAK",
+    "FrozenWeights",
     "Moments",
+    "activated",
+    "bfloat16_allowed",
     "coarse_products",
     "edge_conv",
+    "edge_directions",
     "edge_mlp",
     "edge_moments",
+    "edge_offsets",
     "gather",
     "gcn_conv",
     "gcn_surface",
     "graph_max_pool",
     "knn_features",
     "knn_xyz",
+    "linear",
     "linear_max",
     "max_and_mean",
     "norm_pool",

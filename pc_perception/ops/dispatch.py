@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Any
 
 import torch
 
@@ -12,19 +13,33 @@ _plain = ContextVar("plain", default=False)
 
 
 @contextlib.contextmanager
-def plain_torch() -> Iterator[None]:
-    """Run the operators' torch definitions in this thread, as an export must."""
-    token = _plain.set(True)
+def holding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _plain.reset(token)
+        variable.reset(token)
+
+
+def plain_torch() -> contextlib.AbstractContextManager[None]:
+    """Run the operators' torch definitions in this thread, as an export must."""
+    return holding(_plain, True)
 
 
 def is_fused(tensor: torch.Tensor) -> bool:
     return not _plain.get() and tensor.is_cpu and tensor.dtype == torch.float32
 
 
+def is_inference(tensor: torch.Tensor) -> bool:
+    """Whether to take a fused form that has no backward pass."""
+    fits = tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+    return fits and not (_plain.get() or torch.is_grad_enabled())
+
+
 def arrays(*tensors: torch.Tensor) -> list[Array]:
-    """Hand tensors to a kernel, without a copy where they are contiguous."""
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    """Hand tensors to a kernel, without a copy where they are contiguous.
+
+    NumPy has no bfloat16, so kernels get its bits.
+    """
+    stored = (own.view(torch.int16) if own.dtype == torch.bfloat16 else own for own in tensors)
+    return [tensor.detach().contiguous().numpy() for tensor in stored]

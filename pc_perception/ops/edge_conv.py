@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from pc_perception.ops.dispatch import is_fused
-from pc_perception.ops.edge_max import SUM, edge_max
+from pc_perception.ops.edge_max import SUM, VALUE, edge_max
 from pc_perception.ops.graph_pool import gather, graph_max_pool
 from pc_perception.ops.tiles import in_tiles
 
@@ -20,11 +20,13 @@ def edge_conv(
     (batch, points, channels). A rising activation may follow the maximum instead of preceding it.
     `position` adds where each neighbour lies: offsets (batch, points, k, 3), weights (3, channels).
     """
+    if is_fused(neighbour_part):
+        if position is None:
+            return edge_max(VALUE, neighbour_part, index, added=centre_part)
+        return edge_max(SUM, neighbour_part, index, *position, centre_part)
     if position is None:
         return centre_part + graph_max_pool(neighbour_part, index)
     offsets, weights = position
-    if is_fused(neighbour_part):
-        return edge_max(SUM, neighbour_part, index, offsets, weights).add_(centre_part)
 
     def largest(own_index: Tensor, own_offsets: Tensor) -> Tensor:
         return (gather(neighbour_part, own_index) + own_offsets.to(weights.dtype) @ weights).amax(2)

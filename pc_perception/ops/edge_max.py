@@ -25,6 +25,7 @@ MAX_NEIGHBOURS = 256  # A winner's slot is one byte.
 
 _NO_EDGES = torch.zeros(0, 0, 0, 3)
 _NO_WEIGHTS = torch.zeros(3, 0)
+_NOTHING = torch.zeros(0, 0, 0)
 
 
 def edge_max(
@@ -33,18 +34,21 @@ def edge_max(
     index: Tensor,
     edges: Tensor = _NO_EDGES,
     weights: Tensor = _NO_WEIGHTS,
+    added: Tensor | None = None,
 ) -> Tensor:
-    """Return (batch, points, channels). Gradients reach `values` and `weights`."""
+    """Return the maxima plus `added`, (batch, points, channels). `edges` get no gradient."""
     channels = values.shape[2]
     _check(message, values, index, edges, weights)
     if channels % LANES:
         values, weights = (
             torch.nn.functional.pad(tensor, (0, -channels % LANES)) for tensor in (values, weights)
         )
-        return edge_max(message, values, index, edges, weights)[..., :channels]
-    if torch.is_grad_enabled() and (values.requires_grad or weights.requires_grad):
-        return _EdgeMax.apply(message, values, index.int(), edges, weights)
-    return _run_forward(message, values, index.int(), edges, weights, False)[0]
+        largest = edge_max(message, values, index, edges, weights)[..., :channels]
+    elif torch.is_grad_enabled():
+        largest = _EdgeMax.apply(message, values, index.int(), edges, weights)
+    else:
+        return _run_forward(message, values, index.int(), edges, weights, added, False)[0]
+    return largest if added is None else largest + added
 
 
 def _check(message: int, values: Tensor, index: Tensor, edges: Tensor, weights: Tensor) -> None:
@@ -62,11 +66,20 @@ def _check(message: int, values: Tensor, index: Tensor, edges: Tensor, weights: 
 
 
 def _run_forward(
-    message: int, values: Tensor, index: Tensor, edges: Tensor, weights: Tensor, record: bool
+    message: int,
+    values: Tensor,
+    index: Tensor,
+    edges: Tensor,
+    weights: Tensor,
+    added: Tensor | None,
+    record: bool,
 ) -> tuple[Tensor, Array]:
     result = torch.empty(*index.shape[:2], values.shape[2])
     winners = np.empty(result.shape if record else (0, 0, 0), np.uint8)
-    if _forward(message, *arrays(values, index, edges, weights), result.numpy(), winners):
+    inputs = arrays(
+        values, index, edges, weights, _NOTHING if added is None else added.expand_as(result)
+    )
+    if _forward(message, *inputs, result.numpy(), winners):
         raise IndexError(f"a neighbour index is outside 0 to {values.shape[1] - 1}")
     return result, winners
 
@@ -75,7 +88,7 @@ class _EdgeMax(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, message: int, *inputs: Tensor) -> Tensor:
         values, index, edges, weights = inputs
-        result, context.winners = _run_forward(message, values, index, edges, weights, True)
+        result, context.winners = _run_forward(message, values, index, edges, weights, None, True)
         context.message = message
         context.save_for_backward(*inputs)
         return result
@@ -118,6 +131,7 @@ def _forward(
     index: Array,
     edges: Array,
     weights: Array,
+    added: Array,
     result: Array,
     winners: Array,
 ) -> int:
@@ -141,11 +155,13 @@ def _forward(
                     x, y, z = _edge(edges, cloud, point, slot)
                     along = x * wx + y * wy + z * wz
                     value = value + along if message == SUM else value * maximum(along, splat(0.0))
-                winner = where_less(best, value, splat(slot), winner)
+                if len(winners):
+                    winner = where_less(best, value, splat(slot), winner)
                 best = maximum(value, best)
-            store(result, np.int64(row) * channels + channel, best)
+            here = np.int64(row) * channels + channel
+            store(result, here, best + load(added, here) if len(added) else best)
             if len(winners):
-                store(winners, np.int64(row) * channels + channel, winner)
+                store(winners, here, winner)
     return bad_rows
 
 

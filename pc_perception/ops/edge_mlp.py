@@ -15,10 +15,12 @@ from torch import Tensor
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import parallel_kernel
 from pc_perception.compute.simd import LANES, load, maximum, splat, store, where_less
-from pc_perception.ops.dispatch import arrays, is_fused
+from pc_perception.ops.dispatch import arrays, is_fused, is_inference
 from pc_perception.ops.edge_max import MAX_NEIGHBOURS
+from pc_perception.ops.edge_mlp_forward import activate_edge, largest_outputs
 from pc_perception.ops.edge_moments import check_edges
 from pc_perception.ops.graph_pool import batch_rows, gather
+from pc_perception.ops.linear import linear
 from pc_perception.ops.moments import Moments
 from pc_perception.ops.tiles import in_tiles
 
@@ -40,7 +42,11 @@ def edge_mlp(
         return _plain(neighbour_part, centre_part, index, weight, measure)
     check_edges(neighbour_part, centre_part, index)
     rows = batch_rows(index.int(), neighbour_part.shape[1])
-    flat = (part.flatten(0, 1).contiguous() for part in (neighbour_part, centre_part, rows))
+    flat = [part.flatten(0, 1).contiguous() for part in (neighbour_part, centre_part, rows)]
+    if is_inference(weight) and not measure:
+        largest = torch.empty(*index.shape[:2], len(weight))
+        largest_outputs(*arrays(*flat, weight.T), LEAK, largest.numpy())
+        return largest, None
     largest, sums = _EdgeMlp.apply(*flat, weight)
     moments = Moments.from_sums(sums, index.numel()) if measure else None
     return largest.view(*index.shape[:2], -1), moments
@@ -63,16 +69,16 @@ def _plain(
 def _tiles(
     neighbours: Tensor, centres: Tensor, rows: Tensor, weight: Tensor
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """Yield a run of points, and both layers' values on their edges, in buffers that are reused."""
+    """Yield a run of points, and both layers' values on their edges; the first are reused."""
     points, k = rows.shape
     run = max(_TILE_EDGES // k, 1)
-    buffers = [torch.empty(min(run, points) * k, width) for width in reversed(weight.shape)]
+    buffer = torch.empty(min(run, points) * k, weight.shape[1])
     sources, own, edges = arrays(neighbours, centres, rows)
     for first in range(0, points, run):
         tile = slice(first, first + run)
-        hidden, outputs = (buffer[: (points - first) * k] for buffer in buffers)
-        _hidden_layer(sources, own[tile], edges[tile], hidden.numpy())
-        yield tile, hidden, torch.mm(hidden, weight.T, out=outputs)
+        hidden = buffer[: (points - first) * k]
+        _hidden_layer(sources, own[tile], edges[tile], *arrays(hidden))
+        yield tile, hidden, linear(hidden, weight)
 
 
 class _EdgeMlp(torch.autograd.Function):
@@ -105,16 +111,12 @@ class _EdgeMlp(torch.autograd.Function):
 
 @parallel_kernel
 def _hidden_layer(neighbours: Array, centres: Array, rows: Array, hidden: Array) -> None:
-    k, channels = rows.shape[1], hidden.shape[1]
+    k = rows.shape[1]
     for task in prange(len(rows)):
         point = np.int64(task)
         for slot in range(k):
             source = np.int64(rows[point, slot])
-            for channel in range(0, channels, LANES):
-                edge = load(centres, point * channels + channel)
-                edge += load(neighbours, source * channels + channel)
-                activated = maximum(edge, edge * splat(LEAK))
-                store(hidden, (point * k + slot) * channels + channel, activated)
+            activate_edge(neighbours, centres, source, point, LEAK, hidden, point * k + slot)
 
 
 @parallel_kernel

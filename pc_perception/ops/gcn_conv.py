@@ -22,6 +22,8 @@ def gcn_conv(
         cosines = own_directions.to(kernel.dtype) @ kernel
         return (cosines.relu() * gather(support_part, own_index)).amax(2)
 
+    if is_fused(support_part) and support_part.shape[2] == centre_part.shape[2]:
+        return edge_max(GATE, support_part, index, directions, kernel, centre_part)
     if is_fused(support_part):
         strongest = edge_max(GATE, support_part, index, directions, kernel)
     else:

@@ -2,19 +2,18 @@
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
+from torch.nn.functional import pad
 
-from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import parallel_kernel
-from pc_perception.compute.simd import LANES, any_less, load, splat
+from pc_perception.compute.simd import LANES
 from pc_perception.geometry.neighbours import nearest_neighbours
-from pc_perception.geometry.shortlist import insert, new_shortlist
-from pc_perception.ops.dispatch import arrays, is_fused
-from pc_perception.ops.precision import at_least_fp32
+from pc_perception.ops.dispatch import arrays, is_fused, is_inference
+from pc_perception.ops.linear import FrozenWeights, linear
+from pc_perception.ops.precision import at_least_fp32, coarse_products, product_type
+from pc_perception.ops.select import GROUPS, select_largest
 from pc_perception.ops.tiles import in_tiles
 
-_TILE_FLOATS = 2**18  # A tile of distances that stays in the cache.
+_TILE_FLOATS = 2**21  # A tile of distances that stays in the cache.
 
 
 def knn_xyz(xyz: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
@@ -36,28 +35,44 @@ def knn_features(features: Tensor, k: int) -> Tensor:
     if not is_fused(features):
         return _knn_plain(features, k, features)
 
-    centred, half_norms, _ = _centred(features)
     batch, points, _ = features.shape
-    queries = torch.nn.functional.pad(centred, (0, 0, 0, -points % LANES))
-    found = torch.empty(batch, queries.shape[1], k, dtype=torch.int32)
-    width = max(_TILE_FLOATS // points // LANES, 4) * LANES
-    for cloud in range(batch):
-        for first in range(0, points, width):
-            tile = slice(first, first + width)
-            products = centred[cloud] @ queries[cloud, tile].T
-            _select(products.numpy(), half_norms[cloud].numpy(), found[cloud, tile].numpy())
-    return found[:, :points].contiguous()
+    found = np.empty((batch, points, k), np.int32)
+    run = max(_TILE_FLOATS // points // LANES, 4) * LANES
+    centred = features.detach() - features.detach().mean(1, keepdim=True)
+    with coarse_products(is_inference(features)):
+        for cloud, own in enumerate(centred):
+            queries, candidates, bias = _factors(own)
+            # Laying the candidates out costs as much as that saves on a few tiles.
+            with FrozenWeights([candidates] * (points > 6 * run)).in_use():
+                for first in range(0, points, run):
+                    nearness = linear(queries[first : first + run], candidates, bias)
+                    select_largest(*arrays(nearness), found[cloud, first : first + run])
+    return torch.from_numpy(found)
 
 
-def _centred(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """|a|^2 - 2ab + |b|^2 loses its digits far from the origin; |a|^2 does not affect a's ranks."""
-    middle = points.detach().mean(1, keepdim=True)
-    centred = points.detach() - middle
-    return centred, centred.square().sum(2, keepdim=True) / 2, middle
+def _factors(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return a layer's inputs, weight and bias, whose outputs grow as two points come nearer."""
+    coarse = product_type(points) == torch.bfloat16
+    points = points.bfloat16().float() if coarse else points
+    spare = -len(points) % GROUPS
+    halves = (points * points).sum(1) / -2
+    if not coarse:
+        return points, pad(points, (0, 0, 0, spare)), pad(halves, (0, spare), value=-torch.inf)
+    # The product is summed in FP32 and then rounded, so it must be the whole squared distance,
+    # which is small for the points that matter. Each norm goes in as two halves of its digits.
+    high, ones = halves.bfloat16().float(), torch.ones_like(halves)
+    queries = torch.column_stack([points, high, halves - high, ones, ones])
+    candidates = torch.column_stack([points, ones, ones, high, halves - high])
+    bias = pad(torch.zeros_like(halves), (0, spare), value=-torch.inf)
+    return queries.bfloat16(), pad(candidates, (0, 0, 0, spare)), bias.bfloat16()
 
 
 def _knn_plain(points: Tensor, k: int, queries: Tensor) -> Tensor:
-    centred, half_norms, middle = _centred(at_least_fp32(points))
+    """|a|^2 - 2ab + |b|^2 loses its digits far from the origin; |a|^2 does not affect a's ranks."""
+    points = at_least_fp32(points.detach())
+    middle = points.mean(1, keepdim=True)
+    centred = points - middle
+    half_norms = centred.square().sum(2, keepdim=True) / 2
 
     def nearest(own: Tensor) -> Tensor:
         distances = half_norms.transpose(1, 2) - own @ centred.transpose(1, 2)
@@ -69,20 +84,3 @@ def _knn_plain(points: Tensor, k: int, queries: Tensor) -> Tensor:
 def _check(points: Tensor, k: int) -> None:
     if not 1 <= k <= points.shape[1]:
         raise ValueError(f"k must be from 1 to the number of points ({points.shape[1]}), not {k}")
-
-
-@parallel_kernel
-def _select(products: Array, half_norms: Array, found: Array) -> None:
-    candidates, width = products.shape
-    k = found.shape[1]
-    for group in prange(width // LANES):
-        first = np.int64(group) * LANES
-        shortlist = new_shortlist(k)
-        worst = splat(np.inf)
-        for row in range(candidates):
-            distance = splat(half_norms[row, 0]) - load(products, row * width + first)
-            if any_less(distance, worst):
-                worst = insert(shortlist, k, distance, row)
-        for lane in range(LANES):
-            for slot in range(k):
-                found[first + lane, slot] = shortlist[1, slot, lane]

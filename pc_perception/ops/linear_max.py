@@ -4,9 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pc_perception.ops.dispatch import is_fused
+from pc_perception.ops.dispatch import is_fused, is_inference
 from pc_perception.ops.graph_pool import gather
+from pc_perception.ops.linear import linear
 from pc_perception.ops.moments import Moments
+from pc_perception.ops.norm_pool import max_and_mean
+from pc_perception.ops.precision import coarse_products
+
+_TILE_FLOATS = 2**19
 
 
 def linear_max(features: Tensor, weight: Tensor, measure: bool) -> tuple[Tensor, Moments | None]:
@@ -15,6 +20,11 @@ def linear_max(features: Tensor, weight: Tensor, measure: bool) -> tuple[Tensor,
     With `measure`, also return the moments of what the maximum is taken over. The fused form takes
     those from the features' covariance, and sends gradients through the winning points only.
     """
+    if is_inference(features) and not measure:
+        tiles = features.split(max(_TILE_FLOATS // len(weight), 1), 1)
+        with coarse_products():
+            pooled = torch.stack([max_and_mean(linear(tile, weight)) for tile in tiles])
+        return pooled[..., : len(weight)].amax(0).float(), None
     if not (is_fused(features) and measure):
         outputs = features @ weight.T
         return outputs.amax(1), Moments.of(outputs) if measure else None

@@ -10,7 +10,7 @@ from torch import Tensor
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import parallel_kernel
 from pc_perception.compute.simd import LANES, load, maximum, splat, store, where_less
-from pc_perception.ops.dispatch import arrays, is_fused
+from pc_perception.ops.dispatch import arrays, is_fused, is_inference
 from pc_perception.ops.edge_mlp import LEAK
 from pc_perception.ops.moments import Moments
 from pc_perception.ops.precision import at_least_fp32
@@ -26,19 +26,18 @@ def norm_pool(values: Tensor, gain: Tensor, bias: Tensor, eps: float) -> tuple[T
         normed = (values - moments.mean) * (moments.variance + eps).rsqrt() * gain + bias
         return max_and_mean(torch.nn.functional.leaky_relu(normed, LEAK)), moments
     sums = torch.empty(len(values), 2, values.shape[2])
-    _sum(_storage(values), sums.numpy())
+    _sum(*arrays(values, sums))
     moments = Moments.from_sums(sums.sum(0), len(values) * values.shape[1])
     scale = (moments.variance + eps).rsqrt()
     return _NormPool.apply(values, gain, bias, moments.mean, scale), moments
 
 
 def max_and_mean(values: Tensor) -> Tensor:
+    if is_inference(values) and not values.shape[2] % LANES:
+        pooled = torch.empty(len(values), 2 * values.shape[2])
+        _max_and_mean(*arrays(values, pooled))
+        return pooled
     return torch.cat([values.amax(1), at_least_fp32(values).mean(1).to(values.dtype)], 1)
-
-
-def _storage(values: Tensor) -> Array:
-    """NumPy has no bfloat16, so kernels get its bits."""
-    return arrays(values.view(torch.int16) if values.dtype == torch.bfloat16 else values)[0]
 
 
 class _NormPool(torch.autograd.Function):
@@ -48,7 +47,7 @@ class _NormPool(torch.autograd.Function):
         affine = torch.stack([gain * scale, bias - mean * gain * scale])
         totals = torch.zeros(len(values), 6, values.shape[2])
         totals[:, 0] = -torch.inf
-        _pool(_storage(values), *arrays(affine, totals))
+        _pool(*arrays(values, affine, totals))
         context.save_for_backward(values, mean, scale, affine, totals)
         largest = torch.nn.functional.leaky_relu(totals[:, 0], LEAK)
         return torch.cat([largest, totals[:, 3] / values.shape[1]], 1)
@@ -72,8 +71,22 @@ class _NormPool(torch.autograd.Function):
         line = torch.stack([slope, -affine[0] * to_bias / size - slope * mean])
         direct = torch.stack([winner, to_largest * affine[0], to_each * affine[0]], 1)
         to_values = torch.empty(values.shape, dtype=values.dtype)
-        _spread(_storage(values), *arrays(affine, line, direct), _storage(to_values))
+        _spread(*arrays(values, affine, line, direct, to_values))
         return to_values, to_gain, to_bias, None, None
+
+
+@parallel_kernel
+def _max_and_mean(values: Array, pooled: Array) -> None:
+    clouds, points, channels = values.shape
+    blocks = channels // LANES
+    for task in prange(clouds * blocks):
+        cloud, channel = np.int64(task) // blocks, np.int64(task) % blocks * LANES
+        best, total = splat(-np.inf), splat(0.0)
+        for point in range(points):
+            value = load(values, (cloud * points + point) * channels + channel)
+            best, total = maximum(value, best), total + value
+        store(pooled, 2 * cloud * channels + channel, best)
+        store(pooled, (2 * cloud + 1) * channels + channel, total * splat(1 / points))
 
 
 @parallel_kernel

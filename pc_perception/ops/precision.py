@@ -7,29 +7,39 @@ from contextvars import ContextVar
 import torch
 from llvmlite.binding import get_host_cpu_features
 
-# Elsewhere torch emulates bfloat16, which is slower than float32.
-_HAS_BFLOAT16 = get_host_cpu_features().get("avx512bf16", False)
+from pc_perception.ops.dispatch import holding
 
-_quick = ContextVar("quick", default=False)
+# Elsewhere torch emulates bfloat16, which is slower than float32.
+HAS_BFLOAT16 = any(get_host_cpu_features().get(name) for name in ("avx512bf16", "bf16"))
+
+_allowed = ContextVar("allowed", default=False)
+_coarse = ContextVar("coarse", default=False)
+
+
+def bfloat16_allowed(allowed: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Let this thread's `coarse_products` use bfloat16, where the processor has it."""
+    return holding(_allowed, allowed and HAS_BFLOAT16)
 
 
 @contextlib.contextmanager
 def quick_products() -> Iterator[None]:
-    """Multiply through oneDNN (on AMD twice torch's usual rate) or in TF32, and allow bfloat16."""
-    before, token = torch.get_float32_matmul_precision(), _quick.set(True)
+    """For training: multiply through oneDNN or in TF32, and allow bfloat16."""
+    before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("medium")
     try:
-        yield
+        with bfloat16_allowed():
+            yield
     finally:
         torch.set_float32_matmul_precision(before)
-        _quick.reset(token)
 
 
-def coarse_products() -> contextlib.AbstractContextManager[object]:
-    """Mark wide layers that hold no geometry: under `quick_products` they may use bfloat16."""
-    if _quick.get() and _HAS_BFLOAT16:
-        return torch.autocast("cpu", torch.bfloat16, cache_enabled=False)
-    return contextlib.nullcontext()
+def coarse_products(wanted: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Mark wide `linear` layers that lose little in bfloat16."""
+    return holding(_coarse, wanted and _allowed.get())
+
+
+def product_type(weight: torch.Tensor) -> torch.dtype:
+    return torch.bfloat16 if _coarse.get() else weight.dtype
 
 
 def at_least_fp32(values: torch.Tensor) -> torch.Tensor:

@@ -1,3 +1,4 @@
+import functools
 import logging
 
 import numpy as np
@@ -13,6 +14,8 @@ from pc_perception.backends.deployed import Deployed
 from pc_perception.backends.interface import BackendError
 from pc_perception.backends.machine import driver_cuda_version, missing_for_gpu
 from pc_perception.backends.staging import Staging
+from pc_perception.models.catalogue import load_model
+from pc_perception.ops import HAS_BFLOAT16
 from pc_perception.pipelines.practice import practice_inputs
 
 without_gpu = pytest.mark.skipif(bool(driver_cuda_version()), reason="needs a machine with no GPU")
@@ -64,6 +67,20 @@ def test_auto_takes_the_cpu_and_says_why(caplog):
     segmenter = pp.Segmenter(precision="fp16")
     assert (segmenter.backend, segmenter.precision) == ("cpu", "fp32")
     assert "backend cpu in fp32, since there is no NVIDIA driver" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["dgcnn_modelnet40", "dgcnn_shapenetpart", "gcn3d_shapenetpart"])
+def test_bf16_is_near_fp32_where_the_processor_has_it(name):
+    model = load_model(name)
+    inputs = practice_inputs(model.card, 512, 20)
+    exact, coarse = (
+        choose.open_backend("cpu", own, functools.partial(Deployed, model, 512, 20, 1), list)
+        for own in ("auto", "bf16")
+    )
+    assert (exact.precision, coarse.precision) == ("fp32", "bf16" if HAS_BFLOAT16 else "fp32")
+    gap = choose.disagreement(coarse(inputs), exact(inputs))
+    assert gap < 0.03
+    assert (gap > 0) == HAS_BFLOAT16
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch with no GPU")

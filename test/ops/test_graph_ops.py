@@ -69,13 +69,42 @@ def test_fused_equals_plain_with_gradients(name, seed):
     operator, leaves = operator_and_leaves(name, seed)
     fused = operator()
     with torch.no_grad():
-        assert torch.equal(operator(), fused)
+        torch.testing.assert_close(operator(), fused, rtol=1e-5, atol=1e-5)
     with ops.plain_torch():
         plain = operator()
     torch.testing.assert_close(fused, plain, rtol=1e-4, atol=1e-4)
     incoming = torch.randn_like(plain)
     gradients = (torch.autograd.grad(result, leaves, incoming) for result in (fused, plain))
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("coarse", "tolerance"), [(False, 1e-5), (True, 1e-2)])
+def test_the_forms_for_inference_equal_the_plain_ones(seed, coarse, tolerance):
+    torch.manual_seed(seed)
+    points, k, width = int(torch.randint(1, 900, ())), 1 + 4 * seed, (1024, 24)[seed % 2]
+    features, xyz = torch.randn(2, points, 32), torch.randn(2, points, 3)
+    weight, bias = torch.randn(width, 32), torch.randn(width)
+    index = torch.randint(points, (2, points, k))
+
+    def results():
+        with ops.coarse_products():
+            layer = ops.linear(features, weight, bias, (0, 0.2, 1)[seed % 3])
+        return [
+            layer.float(),
+            ops.max_and_mean(layer).float(),
+            ops.linear_max(features, weight, False)[0],
+            ops.edge_mlp(features, -features, index, weight[:16], False)[0],
+            ops.edge_directions(ops.edge_offsets(xyz, index), 0.01),
+        ]
+
+    with torch.no_grad(), ops.bfloat16_allowed(coarse), ops.FrozenWeights([weight]).in_use():
+        fused, again = results(), results()
+    assert all(map(torch.equal, fused, again))
+    with ops.plain_torch():
+        for found, expected in zip(fused, results(), strict=True):
+            assert found.shape == expected.shape
+            assert (found - expected).norm() <= tolerance * expected.norm()
 
 
 def test_edge_mlp_over_many_tiles():

@@ -1,0 +1,57 @@
+"""A linear layer and its activation."""
+
+import contextlib
+import platform
+from collections.abc import Iterable
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pc_perception.ops.dispatch import holding, is_inference
+from pc_perception.ops.precision import product_type
+
+# On AMD's processors torch's own product, MKL's, runs at half the rate of oneDNN's.
+_ONEDNN = platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
+
+_frozen: ContextVar["FrozenWeights | None"] = ContextVar("frozen", default=None)
+
+
+class FrozenWeights:
+    """Tensors that will not change, so that they and their slices are laid out only once."""
+
+    def __init__(self, weights: Iterable[Tensor]) -> None:
+        # Held, so that no other tensor can come to lie where they do.
+        self._weights = {weight.untyped_storage().data_ptr(): weight for weight in weights}
+        self._packed: dict[object, Tensor] = {}
+
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        return holding(_frozen, self)
+
+    def packed(self, weight: Tensor, kind: torch.dtype) -> Tensor:
+        key = weight.data_ptr(), weight.shape, weight.stride(), kind
+        if key not in self._packed:
+            if weight.untyped_storage().data_ptr() not in self._weights:
+                return weight.to(kind)
+            self._packed[key] = torch.ops.mkldnn._reorder_linear_weight(weight.to(kind), 256)
+        return self._packed[key]
+
+
+def linear(features: Tensor, weight: Tensor, bias: Tensor | None = None, leak: float = 1) -> Tensor:
+    """features @ weight.T + bias, `activated`, in the weight's precision or a coarser one."""
+    kind = product_type(weight)
+    features, bias = features.to(kind), None if bias is None else bias.to(kind)
+    if not (_ONEDNN and is_inference(weight)):
+        return activated(functional.linear(features, weight.to(kind), bias), leak)
+    weight = frozen.packed(weight, kind) if (frozen := _frozen.get()) else weight.to(kind)
+    activation = ("none", []) if leak == 1 else ("leaky_relu", [leak])
+    # The operator that `torch.compile` would choose, without its C++ compiler and its minutes.
+    return torch.ops.mkldnn._linear_pointwise.default(features, weight, bias, *activation, "")
+
+
+def activated(features: Tensor, leak: float) -> Tensor:
+    """Scale the negative values by `leak`, in place: 0 is a ReLU, and 1 changes nothing."""
+    if leak == 1:
+        return features
+    return functional.leaky_relu_(features, leak) if leak else features.relu_()
