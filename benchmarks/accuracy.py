@@ -1,42 +1,152 @@
-"""What `pc-perception evaluate` does not show: NYU from other cameras, and the error of up."""
+"""What `pc-perception evaluate` does not show of a scene model: other cameras and settings, the
+error of up, what is called floor, and whether the confidence can be believed."""
 
 import argparse
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from inputs import DATA
+from inputs import data_folder, table
 
 import pc_perception as pp
+from pc_perception.pipelines.results import Segmentation
+from pc_perception.training import augment
 from pc_perception.training.data.nyu import load_nyu
-from pc_perception.training.frames import SCORED_AS
+from pc_perception.training.frames import INDOOR_CLASSES, SCORED_AS, Frame
 from pc_perception.training.metrics import Confusion
 from pc_perception.training.simulator.sensor import Sensor
 from pc_perception.training.simulator.solids import turn
+from pc_perception.training.simulator.views import simulated_frames, sweep
+
+_FLOOR = INDOOR_CLASSES.index("floor")
+_UNSEEN_ROOMS = 1000  # Seeds from here on are not training's.
+_LOW_M = 0.3
+
+
+def _mean_iou(frames: Iterable[Frame], results: Iterable[Segmentation]) -> float:
+    """Over the pixels that have depth."""
+    confusion = Confusion(INDOOR_CLASSES)
+    for frame, result in zip(frames, results, strict=True):
+        seen = frame.depth_m.ravel() > 0
+        confusion.add(frame.labels.ravel()[seen], result.labels[seen])
+    return confusion.merged(SCORED_AS).mean_iou()
+
+
+def _scored(segmenter: pp.Segmenter, frames: Sequence[Frame], colour: bool = True) -> str:
+    return f"{_mean_iou(frames, (segmenter(frame.cloud(colour)) for frame in frames)):.1f}"
+
+
+def _observed(frames: Iterable[Frame], sensor: Sensor) -> list[Frame]:
+    random = np.random.default_rng(0)
+    return [sensor.observe(frame, random) for frame in frames]
+
+
+def _simulated_at(height_m: float) -> list[Frame]:
+    return [sweep(_UNSEEN_ROOMS + room, 1, 320, height_m)[0] for room in range(150)]
+
+
+def cameras(model: str, real: Sequence[Frame]) -> None:
+    lowered = (augment.lowered(frame, _LOW_M, -0.1) for frame in real)
+    views = {
+        "NYU": real,
+        "NYU, with a Kinect's noise and a fifth of the depth lost in patches": _observed(
+            real, Sensor(patch_share=0.2)
+        ),
+        "NYU's points, seen again from 0.3 m high": [own for own in lowered if own.depth_m.any()],
+        "simulated rooms, from 1.2 m": _simulated_at(1.2),
+        "the same rooms, from 0.3 m": _simulated_at(_LOW_M),
+    }
+    scored = functools.partial(_scored, pp.Segmenter(model))
+    rows = ((name, scored(own), scored(own, False)) for name, own in views.items())
+    table(("Frames", "With colour", "Without"), rows)
+
+
+def sizes(model: str, real: Sequence[Frame]) -> None:
+    ks = (None, 10, 20, 40)
+    rows = (
+        (size, *(_scored(pp.Segmenter(model, k, size), real) for k in ks))
+        for size in (2048, 4096, 8192, 16384)
+    )
+    table(("N", "K unset", *(f"K = {k}" for k in ks[1:])), rows)
+
+
+def rolls(model: str, real: Sequence[Frame]) -> None:
+    segmenter = pp.Segmenter(model)
+
+    def row(degrees: int) -> Iterator[str]:
+        roll = turn(np.radians(degrees)).astype(np.float32)
+        results = [segmenter(pp.Cloud(f.cloud().xyz @ roll.T, f.cloud().rgb)) for f in real]
+        cosines = [found.up @ roll @ frame.up for found, frame in zip(results, real, strict=True)]
+        errors = np.degrees(np.arccos(np.clip(cosines, -1, 1)))
+        yield from (f"{degrees}°", f"{np.median(errors):.1f}°", f"{np.mean(errors > 15):.1%}")
+        yield f"{_mean_iou(real, results):.1f}"
+
+    table(("Roll", "Median error of up", "Frames over 15°", "mIoU"), map(row, (0, 30, 90, 180)))
+
+
+def _levelled(frame: Frame) -> Frame | None:
+    """NYU's up is 1.5 degrees off, or 10 cm at 4 m, so fit the plane of the labelled floor."""
+    floor = frame.camera.unproject(frame.depth_m)[frame.labels == _FLOOR]
+    if len(floor) < 1000:
+        return None
+    for _ in range(3):
+        middle = floor.mean(0)
+        up = np.linalg.eigh(np.cov(floor.T))[1][:, 0]
+        gaps = np.abs((floor - middle) @ up)
+        floor = floor[gaps <= np.quantile(gaps, 0.8)]
+    up = up * np.sign(up @ frame.up)
+    return replace(frame, up=up, camera_height_m=-middle @ up) if up @ frame.up > 0.99 else None
+
+
+def floors(model: str, real: Sequence[Frame]) -> None:
+    segmenter, level = pp.Segmenter(model), [own for frame in real if (own := _levelled(frame))]
+    views = {
+        f"NYU's {len(level)} frames that show a floor": level,
+        "simulated, from 0.3 m": _simulated_at(_LOW_M),
+        "simulated, any view": _observed(simulated_frames(400, _UNSEEN_ROOMS), Sensor()),
+    }
+
+    def share(frames: Sequence[Frame], told: bool) -> str:
+        high = wrong = 0
+        for frame in frames:
+            cloud, given = frame.cloud(), (frame.up, -frame.camera_height_m) if told else ()
+            above = cloud.xyz @ frame.up + frame.camera_height_m > 0.1
+            high += above.sum()
+            wrong += np.sum(segmenter(cloud, *given).labels[above] == _FLOOR)
+        return f"{1000 * wrong / high:.2f}"
+
+    rows = ((name, share(own, False), share(own, True)) for name, own in views.items())
+    table(("Frames", "Told nothing", "Told `up` and `floor_m`"), rows)
+
+
+def confidence(model: str, real: Sequence[Frame]) -> None:
+    segmenter, edges = pp.Segmenter(model), (0, 0.4, 0.6, 0.8, 0.9, 1)
+    sums = np.zeros((3, len(edges) - 1))
+    for frame in real:
+        result, truth = segmenter(frame.cloud()), frame.labels.ravel()
+        known = truth < len(INDOOR_CLASSES)
+        said, right = result.confidence[known], (result.labels == truth)[known]
+        sums += [
+            np.histogram(said, edges, weights=own)[0] for own in (None, 1.0 * said, 1.0 * right)
+        ]
+    rows = (
+        (f"{low} to {high}", f"{n / sums[0].sum():.0%}", f"{said / n:.2f}", f"{right / n:.2f}")
+        for low, high, (n, said, right) in zip(edges, edges[1:], sums.T, strict=False)
+    )
+    table(("Confidence", "Points", "Mean confidence", "Right"), rows)
 
 
 def main() -> None:
+    measures = {own.__name__: own for own in (cameras, sizes, rolls, floors, confidence)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", choices=("validation", "test"))
     parser.add_argument("--model", default="indoor")
-    parser.add_argument("--roll", type=float, default=0, help="turn the camera, in degrees")
-    parser.add_argument("--noisy", action="store_true", help="add a Kinect's noise and holes")
+    parser.add_argument("--only", nargs="+", choices=measures, default=measures)
     options = parser.parse_args()
-    if not DATA:
-        parser.error("set PC_PERCEPTION_DATA to the folder that holds nyuv2/")
-
-    segmenter = pp.Segmenter(options.model)
-    roll, random = turn(np.radians(options.roll)).astype(np.float32), np.random.default_rng(0)
-    confusion, errors = Confusion(segmenter.classes), []
-    for exact in load_nyu(DATA / "nyuv2", options.split):
-        frame = Sensor().observe(exact, random) if options.noisy else exact
-        cloud = frame.cloud()
-        result = segmenter(pp.Cloud(cloud.xyz @ roll.T, cloud.rgb))
-        confusion.add(frame.labels.ravel()[cloud.valid], result.labels[cloud.valid])
-        errors.append(np.degrees(np.arccos(min(result.up @ roll @ frame.up, 1))))
-
-    mean_iou = confusion.merged(SCORED_AS).mean_iou()
-    print(f"mIoU with colour, over the pixels that have depth: {mean_iou:.1f}")
-    wrong = np.mean(np.array(errors) > 15)
-    print(f"up: median error {np.median(errors):.1f} degrees; over 15 in {wrong:.1%} of frames")
+    real = load_nyu(data_folder() / "nyuv2", options.split)
+    for name in options.only:
+        measures[name](options.model, real)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import numpy as np
 import numpy.typing as npt
 
 from pc_perception.compute.arrays import Array
-from pc_perception.geometry.floor import cross
 
 AXES = dict(zip("xyz", np.eye(3), strict=True))
 
@@ -24,3 +23,10 @@ def shortest_turn(start: Array, end: Array) -> Array:
     halfway = halfway / np.linalg.norm(halfway)
     first, second = (np.eye(3) - 2 * np.outer(normal, normal) for normal in (start, halfway))
     return (second @ first).astype(np.float32)  # Two reflections make a rotation.
+
+
+def cross(a: Array, b: Array) -> Array:
+    """The cross product of two vectors, in a tenth of the time of `numpy.cross`."""
+    return np.array(
+        [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+    )

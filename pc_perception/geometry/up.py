@@ -8,7 +8,7 @@ import numpy as np
 
 from pc_perception.compute.arrays import Array
 from pc_perception.compute.jit import kernel
-from pc_perception.geometry.floor import cross
+from pc_perception.geometry.rotation import cross
 from pc_perception.geometry.surface import Surface
 from pc_perception.geometry.up_cues import dot, measure_cues, score_cues
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.boxes import Box
 
@@ -23,3 +25,12 @@ class FoundObject:
     @property
     def caption(self) -> str:
         return f"{self.name} {self.score:.0%} #{self.id}"
+
+
+def numbered_by_size(sizes: Array, smallest: int) -> Array:
+    """Give each piece its place among the objects, the largest first, or -1."""
+    kept = np.flatnonzero(sizes >= smallest)
+    kept = kept[np.argsort(-sizes[kept], kind="stable")[:MOST_OBJECTS]]
+    numbers = np.full(len(sizes), -1, np.int32)
+    numbers[kept] = np.arange(len(kept))
+    return numbers

@@ -18,6 +18,7 @@ from pc_perception.geometry.range_sampling import RangeSample, sample_by_range
 from pc_perception.geometry.surface import Surface
 from pc_perception.geometry.transforms import moved
 from pc_perception.objects.cues import pair_cues, region_cues
+from pc_perception.objects.found import numbered_by_size
 from pc_perception.objects.regions import COUNT, PLACE, Regions
 from pc_perception.objects.scorers import shipped_scorers
 
@@ -57,18 +58,15 @@ def merge_regions(regions: Regions, judge: Callable[[Regions, Array], Array]) ->
     return regions
 
 
-def find_objects(patches: Patches, most: int) -> Array:
+def find_objects(patches: Patches) -> Array:
     """Return each sample's object or -1. Objects are numbered from the one of most samples."""
     lap("patches")
     same_thing, is_object = shipped_scorers()
     regions = merge_regions(patches.regions, lambda _, cues: same_thing.chances(cues))
     chances = is_object.chances(region_cues(regions))
     sizes = regions.sums[:, COUNT] * (chances > _LIKELY_OBJECT)
-    kept = np.argsort(-sizes, kind="stable")[: min(np.sum(sizes >= FEWEST_SAMPLES), most)]
-    numbers = np.full(len(regions), -1, np.int32)
-    numbers[kept] = np.arange(len(kept))
     lap("grouping")
-    return numbers[regions.region_of]
+    return numbered_by_size(sizes, FEWEST_SAMPLES)[regions.region_of]
 
 
 def _near_pairs(regions: Regions) -> Array:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import prange
 
 from pc_perception.compute.arrays import Array
-from pc_perception.compute.jit import inlined, kernel
+from pc_perception.compute.jit import inlined, kernel, parallel_kernel
 from pc_perception.geometry.groups import group_maxima, group_sums
 from pc_perception.geometry.surface import Surface
 from pc_perception.objects.patches import flat_patches
@@ -13,9 +14,8 @@ from pc_perception.objects.patches import flat_patches
 # Columns of `Regions.sums`.
 COUNT, SPACING, ROUGHNESS, FACING_UP, UPRIGHT = range(5)
 PLACE, SQUARES, NORMAL, COLOUR = slice(5, 8), slice(8, 14), slice(14, 17), slice(17, 20)
-# Columns of `Regions.contacts`: some of both sides, then a run for each side.
-LINKS, GAP, AGREEMENT, CONVEXITY, CONCAVE, CONTRAST, HEIGHT = range(7)
-OFF_PLANE, RISE, ABOVE, BEHIND = range(4)
+# Columns of `Regions.contacts`, as `_links` lists them: some of both sides, then a run for each.
+LINKS, HEIGHT = 0, 6
 SIDES = (slice(7, 11), slice(11, 15))
 _FIRST, _SIDE, _COLUMNS = 7, 4, 15
 
@@ -111,16 +111,27 @@ def _within(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
-@kernel
+@parallel_kernel
 def _links(
     xyz: Array, neighbours: Array, spacing_m: Array, colours: Array, patch_of: Array, normals: Array
 ) -> tuple[Array, Array]:
     """Return the patches and the contact of each link that leaves a patch. Normals are patches'."""
-    ends = np.empty((neighbours.size, 2), np.int64)
-    contacts, count = np.empty((neighbours.size, _COLUMNS), np.float32), 0
-    for row in range(len(xyz)):
-        for other in neighbours[row]:
-            a, b = patch_of[row], patch_of[other]
+    starts = np.zeros(len(xyz) + 1, np.int64)
+    for row in prange(len(xyz)):
+        leaving = 0
+        for slot in range(neighbours.shape[1]):
+            leaving += patch_of[np.uint32(neighbours[row, slot])] != patch_of[row]
+        starts[row + 1] = leaving
+    starts = starts.cumsum()
+    ends, contacts = (
+        np.empty((starts[-1], 2), np.int64),
+        np.empty((starts[-1], _COLUMNS), np.float32),
+    )
+    for row in prange(len(xyz)):
+        count = np.uint32(starts[row])
+        for slot in range(neighbours.shape[1]):
+            other = np.uint32(neighbours[row, slot])
+            a, b = np.uint32(patch_of[row]), np.uint32(patch_of[other])
             if a == b:
                 continue
             scale = 2 / (spacing_m[row] + spacing_m[other])
@@ -152,8 +163,8 @@ def _links(
             for column, value in enumerate((*shared, *first, *second)):
                 contacts[count, column] = value
             ends[count, 0], ends[count, 1] = a, b
-            count += 1
-    return ends[:count], contacts[:count]
+            count = np.uint32(count + 1)
+    return ends, contacts
 
 
 @kernel

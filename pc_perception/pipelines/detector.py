@@ -12,10 +12,10 @@ from pc_perception.compute.arrays import Array
 from pc_perception.compute.stopwatch import lap
 from pc_perception.geometry.boxes import Box
 from pc_perception.geometry.ground import GroundTracker
-from pc_perception.geometry.groups import group_rows
+from pc_perception.geometry.groups import by_row, group_rows
 from pc_perception.geometry.rotation import AXES, shortest_turn, unit_up
 from pc_perception.models.card import CLASSIFICATION, PARTS
-from pc_perception.objects.found import MOST_OBJECTS, FoundObject
+from pc_perception.objects.found import FoundObject
 from pc_perception.objects.grouping import find_objects
 from pc_perception.objects.tracking import ObjectTracker
 from pc_perception.pipelines.parts import part_category, parts_of_shapes
@@ -80,21 +80,18 @@ class Detector(Runner):
         if cloud.num_valid < FEWEST_POINTS:
             if object_tracker:
                 object_tracker.update([], self.classes)
-            return Detection.of(cloud.xyz, [], np.full(len(cloud), -1), part_of, None, None)
+            return Detection.of(
+                cloud.xyz, [], np.full(len(cloud), -1, np.int32), part_of, None, None
+            )
         xyz, shift = cloud.local()
         if self._whole:
-            upward, object_of = (
-                AXES["z"] if upward is None else upward,
-                cloud.valid.astype(np.int32) - 1,
-            )
+            upward = AXES["z"] if upward is None else upward
+            object_of = cloud.valid.astype(np.int32) - 1
         else:
             scene, patches = scene_patches(cloud, upward, floor_m, tracker or GroundTracker())
-            object_of = np.append(find_objects(patches, MOST_OBJECTS), np.int32(-1))
-            object_of, upward, floor_m = (
-                object_of.take(patches.sample.sample_of),
-                scene.up,
-                scene.floor_m,
-            )
+            of_samples = np.append(find_objects(patches), np.int32(-1))
+            object_of = by_row(of_samples, patches.sample.sample_of)
+            upward, floor_m = scene.up, scene.floor_m
         rows = group_rows(object_of, int(object_of.max()) + 1)
         objects = self._named(
             [thinned(xyz, own, self.num_points) for own in rows], shift, upward, floor_m

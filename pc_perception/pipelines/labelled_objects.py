@@ -11,7 +11,7 @@ from pc_perception.geometry.boxes import Box
 from pc_perception.geometry.groups import by_row, group_rows
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.rotation import AXES, shortest_turn
-from pc_perception.objects.found import MOST_OBJECTS, FoundObject
+from pc_perception.objects.found import FoundObject, numbered_by_size
 from pc_perception.objects.tracking import ObjectTracker
 from pc_perception.pipelines.results import Segmentation
 
@@ -36,12 +36,9 @@ def with_objects(
         )
         is_object = np.array([name not in background for name in classes])[sampled.labels]
         roots = _roots(xyz, neighbours, sampled.labels, is_object)
-        sizes = np.bincount(roots, is_object)
-        kept = np.flatnonzero(sizes >= _FEWEST_SAMPLES)
-        kept = kept[np.argsort(-sizes[kept], kind="stable")[:MOST_OBJECTS]]
-        object_of[kept] = np.arange(len(kept))
-        object_of, upright = object_of[roots], shortest_turn(result.up, AXES["z"])
-        for number, rows in enumerate(group_rows(object_of, len(kept)), 1):
+        object_of = numbered_by_size(np.bincount(roots, is_object), _FEWEST_SAMPLES)[roots]
+        upright = shortest_turn(result.up, AXES["z"])
+        for number, rows in enumerate(group_rows(object_of, int(object_of.max()) + 1), 1):
             label, scores = int(sampled.labels[rows[0]]), np.zeros(len(classes), np.float32)
             scores[label] = sampled.confidence[rows].sum() / len(rows)
             box = Box.around(xyz.take(rows, axis=0), upright, shift)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pc_perception.cloud.cloud import INVALID_LABEL
 from pc_perception.compute.arrays import Array
+from pc_perception.geometry.groups import by_row
 from pc_perception.objects.found import FoundObject
 
 
@@ -51,9 +52,9 @@ class Detection(LabelledPoints):
     ) -> "Detection":
         """`object_of` has each point's place in `objects`, or -1."""
         rows = [(own.label, own.score, own.id) for own in objects] + [(INVALID_LABEL, 0, 0)]
-        object_of, kinds = object_of.astype(np.intp), (np.uint8, np.float32, np.uint32)
+        kinds = (np.uint8, np.float32, np.uint32)
         labels, scores, ids = (
-            np.array(column, kind).take(object_of)
+            by_row(np.array(column, kind), object_of)
             for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)
         )
         return cls(xyz, labels, scores, objects, up, floor_m, instances=ids, parts=parts)

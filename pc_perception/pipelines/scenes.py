@@ -1,5 +1,7 @@
 """Label what one sensor sees."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pc_perception.cloud.cloud import Cloud
@@ -7,6 +9,7 @@ from pc_perception.compute.arrays import Array
 from pc_perception.compute.stopwatch import lap
 from pc_perception.geometry.carry import carry_to_points
 from pc_perception.geometry.ground import GroundTracker
+from pc_perception.pipelines.floor_guard import FLOOR, FloorGuard
 from pc_perception.pipelines.results import LabelledPoints, Segmentation, best
 from pc_perception.pipelines.runner import Runner
 from pc_perception.pipelines.scene_inputs import Scene
@@ -17,17 +20,28 @@ def label_scene(
 ) -> Segmentation:
     scene = Scene.of(cloud, runner.num_points, runner.k, up, floor_m, tracker)
     sample = scene.sample
-    found = best(runner.run_one(scene.inputs(runner.card, runner.num_points))[: len(sample.xyz)])
-    sampled = LabelledPoints(np.asarray(sample.xyz - scene.origin, cloud.xyz.dtype), *found)
+    scores = runner.run_one(scene.inputs(runner.card, runner.num_points))[: len(sample.xyz)]
+    sampled, guard = LabelledPoints(sample.xyz, *best(scores)), None
+    if FLOOR in runner.classes:
+        guard = FloorGuard(sampled, scores, runner.classes.index(FLOOR), scene.up, scene.level_m)
+        guard.apply(sampled, np.zeros(3), np.arange(len(scores), dtype=np.int32))
     labels, confidence, sample_of = carry_to_points(
-        scene.xyz, cloud.rgb, sample, scene.surface, scene.colours, *found
+        scene.xyz,
+        cloud.rgb,
+        sample,
+        scene.surface,
+        scene.colours,
+        sampled.labels,
+        sampled.confidence,
     )
+    if guard:
+        guard.apply(LabelledPoints(scene.xyz, labels, confidence), sample.centre, sample_of)
     lap("carry back")
     return Segmentation(
         cloud.xyz,
         labels,
         confidence,
-        sampled,
+        replace(sampled, xyz=np.asarray(sample.xyz - scene.origin, cloud.xyz.dtype)),
         scene.up,
         scene.floor_m,
         None,

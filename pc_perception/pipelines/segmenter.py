@@ -30,7 +30,7 @@ class Segmenter(Runner):
         k: neighbours of each sampled point; None follows `num_points`.
         num_points: points that the network sees; None takes the model's own number.
         backend: "auto", "cpu", "cuda" or "tensorrt".
-        precision: "auto", "fp16" or "fp32".
+        precision: "auto", "fp32", "fp16" for a GPU, or "bf16" for a CPU.
     """
 
     _tasks = (SCENES, ROOMS, PARTS)

@@ -15,7 +15,7 @@ from pc_perception.models.architectures import OBJECT_FEATURES
 from pc_perception.models.card import Card
 
 FEWEST_POINTS = 4  # Fewer have no shape.
-_POINTS_PER_SAMPLE = 4
+POINTS_PER_SAMPLE = 4  # Enough to choose from.
 _LARGEST_M = 30
 _BODY_SHARE = 0.98
 _STRAY_REACH = 2.0  # A stray lies this many times farther out than that share of the points.
@@ -80,7 +80,7 @@ def _with_measures(xyz: Array, radius_m: float, heights_m: Array | None) -> Arra
 
 def thinned(xyz: Array, rows: Array, num_points: int) -> Array:
     """Enough of these rows' points to choose N from."""
-    most = _POINTS_PER_SAMPLE * num_points
+    most = POINTS_PER_SAMPLE * num_points
     if len(rows) > most:  # One from each run: a plain stride would fall on a few columns.
         picks = np.arange(most)
         rows = rows[

@@ -4,9 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pc_perception.cloud.cloud import Cloud
+from pc_perception.cloud.camera import optical_axes
+from pc_perception.cloud.cloud import INVALID_LABEL, Cloud
 from pc_perception.compute.arrays import Array
-from pc_perception.geometry.floor import cross
+from pc_perception.compute.jit import kernel
+from pc_perception.geometry.floor import level_axes
+from pc_perception.geometry.rotation import AXES, cross
+from pc_perception.geometry.sampling import sample_voxels
+from pc_perception.geometry.surface import Surface
 from pc_perception.training.data.examples import Example
 from pc_perception.training.frames import Frame
 from pc_perception.training.simulator.solids import turn
@@ -30,35 +35,112 @@ def cropped(frame: Frame, random: np.random.Generator, smallest: float) -> Frame
 
 def pasted(frame: Frame, donor: Frame, label: int, random: np.random.Generator) -> Frame:
     """Stand the donor's points of one class on this frame's floor, if they fit in somewhere."""
-    mask = donor.labels == label
-    upright = donor.camera.unproject(donor.depth_m)[mask] @ _upright_axes(donor.up).T
+    mask = (donor.labels == label) & (donor.depth_m > 0)
+    upright = _upright_points(donor)[mask]
     ahead, aside, _ = np.median(upright, axis=0)
-    rise = donor.camera_height_m - frame.camera_height_m
-    last_pixel = (frame.camera.width - 2, frame.camera.height - 2)
+    around = (upright - (ahead, aside, 0)) @ turn(random.normal(0, 0.3)).T
     for _ in range(5):
-        # Much nearer, and the points would be too sparse to hide what is behind them.
-        distance = ahead * random.uniform(0.6, 1.4)
-        shift = np.array([distance - ahead, distance * random.uniform(-0.45, 0.45) - aside, rise])
-        points = (upright + shift) @ _upright_axes(frame.up)
-        pixels = np.stack(frame.camera.project(points), axis=1).astype(int)
-        inside = ((pixels >= 0) & (pixels <= last_pixel)).all(1) & (points[:, 2] > 0.5)
-        (columns, rows), depths = pixels[inside].T, points[inside, 2]
-        shown = depths < frame.depth_m[rows, columns] - 0.1
-        if shown.sum() < 0.6 * len(points):
-            continue
-        depth_m, rgb, labels = frame.depth_m.copy(), frame.rgb.copy(), frame.labels.copy()
-        colours = donor.rgb[mask][inside][shown]
-        for down, right in ((1, 1), (0, 1), (1, 0), (0, 0))[3 * int(distance > 1.1 * ahead) :]:
-            place = rows[shown] + down, columns[shown] + right
-            depth_m[place], rgb[place], labels[place] = depths[shown], colours, label
-        return replace(frame, depth_m=depth_m, rgb=rgb, labels=labels)
+        distance = ahead * random.uniform(0.5, 1.4)
+        place = (distance, distance * random.uniform(-0.45, 0.45), -frame.camera_height_m)
+        points = (around + place) @ _upright_axes(frame.up)
+        fuller = _drawn(frame, points, donor, mask)
+        nearer = (fuller.depth_m != frame.depth_m) & (fuller.depth_m < frame.depth_m - 0.1)
+        if nearer.sum() > 0.7 * len(points) * (ahead / distance) ** 2:
+            return fuller
     return frame
+
+
+def lowered(frame: Frame, height_m: float, pitch_down: float) -> Frame:
+    """What a camera at another height sees of the frame's points. What they hid stays missing."""
+    axes, seen = optical_axes(0, pitch_down, 0), frame.depth_m > 0
+    unlabelled = np.full_like(frame.labels, INVALID_LABEL)
+    empty = Frame(frame.camera, frame.depth_m * 0, frame.rgb, unlabelled, axes[:, 2], height_m)
+    return _drawn(empty, (_upright_points(frame)[seen] - (0, 0, height_m)) @ axes.T, frame, seen)
+
+
+def _drawn(frame: Frame, points: Array, donor: Frame, mask: Array) -> Frame:
+    """Draw the donor's pixels under `mask`, moved to `points`, where they are nearest."""
+    camera, depths = frame.camera, points[:, 2]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        widths = donor.depth_m[mask] / depths * (camera.fx / donor.camera.fx)
+        depth_m, sources = _splat(frame.depth_m, *camera.project(points), depths, widths)
+    rgb, labels, shown = frame.rgb.copy(), frame.labels.copy(), sources >= 0
+    pixels = np.flatnonzero(mask)[sources[shown]]
+    rgb[shown] = donor.rgb.reshape(-1, 3).take(pixels, axis=0)
+    labels[shown] = donor.labels.take(pixels)
+    return replace(frame, depth_m=depth_m, rgb=rgb, labels=labels)
+
+
+@kernel
+def _splat(
+    before: Array, columns: Array, rows: Array, depths: Array, widths: Array
+) -> tuple[Array, Array]:
+    """Return the depths, and which point each pixel shows, or -1."""
+    depth_m, sources = before.copy(), np.full(before.shape, -1, np.int32)
+    for point in range(len(depths)):
+        if depths[point] < 0.3:
+            continue
+        reach = 0.6 * widths[point]  # A little over half, so that a surface has no cracks.
+        top, left = np.ceil(rows[point] - reach), np.ceil(columns[point] - reach)
+        bottom, right = np.floor(rows[point] + reach) + 1, np.floor(columns[point] + reach) + 1
+        for row in range(max(int(top), 0), min(int(bottom), len(before))):
+            for column in range(max(int(left), 0), min(int(right), before.shape[1])):
+                if not 0 < depth_m[row, column] <= depths[point]:
+                    depth_m[row, column], sources[row, column] = depths[point], point
+    return depth_m, sources
+
+
+def _upright_points(frame: Frame) -> Array:
+    """(height, width, 3): ahead, to the left, and above the floor."""
+    xyz = frame.camera.unproject(frame.depth_m) @ _upright_axes(frame.up).T.astype(np.float32)
+    xyz[..., 2] += frame.camera_height_m
+    return xyz
 
 
 def _upright_axes(up: Array) -> Array:
     left = cross(up, np.array([0.0, 0, 1]))
     left /= np.linalg.norm(left)
     return np.array([cross(left, up), left, up])
+
+
+def wall_heading(frame: Frame) -> float:
+    """The angle from straight ahead to the nearest of the walls' directions."""
+    sample = sample_voxels(_upright_points(frame).reshape(-1, 3), 1024)
+    surface = Surface.of(sample.xyz, 10)
+    x, y, _ = level_axes(AXES["z"], surface.normals, surface.flatness, AXES["x"])[0]
+    return float(np.arctan2(y, x))
+
+
+def restretched(frame: Frame, heading: float, random: np.random.Generator) -> Example:
+    """The frame's valid points, on a floor at z = 0, in a room of other proportions.
+
+    Each axis is stretched by a factor that changes along it, so walls and table tops stay flat.
+    """
+    pixels = np.flatnonzero(frame.depth_m)
+    xyz = _upright_points(frame).reshape(-1, 3).take(pixels, axis=0)
+    xyz = turn(-heading).astype(np.float32) @ xyz.T
+    scale = random.uniform(0.92, 1.08)
+    for values, spread in zip(xyz, (0.13, 0.13, 0.05), strict=True):
+        pace, phase = np.float32(random.uniform(1.5, 4)), np.float32(random.uniform(0, 6.3))
+        wave = np.sin(values * pace + phase) - np.sin(phase)
+        values += wave * np.float32(random.uniform(0, 2 * spread) / pace)
+        values *= np.float32(scale * np.exp(random.normal(0, spread / 2)))
+    rgb = frame.rgb.reshape(-1, 3).take(pixels, axis=0)
+    return Example(Cloud(xyz.T, rgb), frame.labels.take(pixels), AXES["z"])
+
+
+def spliced(left: Example, right: Example, random: np.random.Generator) -> Example:
+    """Join parts of two z-up scenes side by side, so that nothing is known by its neighbours."""
+    parts = []
+    for scene, side in ((left, 1), (right, -1)):
+        xyz, rgb = scene.cloud.xyz, scene.cloud.rgb
+        assert rgb is not None
+        seam = np.quantile(xyz[::16, 1], 0.5 - side * random.uniform(0, 0.35))
+        rows = np.flatnonzero(side * (xyz[:, 1] - seam) >= 0)
+        middle = np.array([np.median(xyz[rows[::16], 0]), seam, 0], np.float32)
+        parts.append((xyz.take(rows, axis=0) - middle, rgb.take(rows, axis=0), scene.labels[rows]))
+    xyz, rgb, labels = map(np.concatenate, zip(*parts, strict=True))
+    return Example(Cloud(xyz, rgb), labels, AXES["z"])
 
 
 def rearranged(scene: Example, random: np.random.Generator) -> Example:

@@ -1,36 +1,74 @@
-"""Make a classifier's scores mean what they say, by temperature scaling (Guo et al., ICML 2017)."""
+"""Make a model's scores mean what they say, by temperature scaling (Guo et al., ICML 2017)."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from pc_perception.compute.arrays import Array
+from pc_perception.geometry.ground import GroundTracker
+from pc_perception.models.card import SCENES, UNKNOWN
 from pc_perception.models.model_file import read_model, save_model
 from pc_perception.pipelines.classifier import Classifier
+from pc_perception.pipelines.scene_inputs import Scene
+from pc_perception.pipelines.segmenter import Segmenter
+from pc_perception.training.batches.batch import sample_votes
 from pc_perception.training.data.examples import DataSet
+
+# Training draws the classes nearly evenly, but half of a room's objects are of none of them. On
+# validation frames these odds double how many are called so, for 2 points of the class mean.
+_UNKNOWN_ODDS = 4
 
 
 def calibrate(path: Path, data: DataSet) -> None:
     """Scale the last layer of a model file to suit data that it was not trained on."""
-    classifier, scores, labels = Classifier(path, precision="fp32"), [], []
-    for load in data.examples.values():
-        example = load()
-        for floor_m in {None, example.floor_m}:
-            scores.append(classifier(example.cloud, example.up, floor_m).scores)
-            labels.append(classifier.classes.index(data.classes[int(example.labels)]))
-    model, gain = read_model(path), best_gain(np.array(scores), np.array(labels))
-    for tensor in model.network.get_submodule("head").parameters():
-        tensor.data *= gain
+    model = read_model(path)
+    answers = (_of_scenes if model.card.task == SCENES else _of_objects)(path, data)
+    scores, votes = map(np.vstack, zip(*answers, strict=True))
+    weight, bias = (tensor.data for tensor in model.network.get_submodule("head").parameters())
+    if UNKNOWN in model.card.classes:
+        unknown, gain = model.card.classes.index(UNKNOWN), best_gain(scores, votes)
+        bias[unknown] += np.log(_UNKNOWN_ODDS) / gain
+        scores[:, unknown] *= _UNKNOWN_ODDS ** (1 / gain)
+    gain = best_gain(scores, votes)
+    weight *= gain
+    bias *= gain
     save_model(model, path)
 
 
-def best_gain(scores: Array, labels: Array) -> float:
-    """The factor on the logits under which the best score best foretells whether it is right."""
-    logits, right = np.log(scores + 1e-30), scores.argmax(1) == labels
+def _of_objects(path: Path, data: DataSet) -> Iterator[tuple[Array, Array]]:
+    classifier = Classifier(path, precision="fp32")
+    for load in data.examples.values():
+        example = load()
+        truth = np.array(classifier.classes) == data.classes[int(example.labels)]
+        for floor_m in {None, example.floor_m}:
+            yield classifier(example.cloud, example.up, floor_m).scores, truth
+
+
+def _of_scenes(path: Path, data: DataSet) -> Iterator[tuple[Array, Array]]:
+    own = Segmenter(path, precision="fp32")
+    for frame in data.frames:
+        for colour in (True, False):
+            scene = Scene.of(
+                frame.cloud(colour), own.num_points, own.k, None, None, GroundTracker()
+            )
+            votes = sample_votes(scene.sample, frame.labels.ravel(), len(own.classes))
+            yield own.run_one(scene.inputs(own.card, own.num_points))[: len(votes) : 4], votes[::4]
+
+
+def best_gain(scores: Array, votes: Array) -> float:
+    """The factor on the logits under which the best score best foretells whether it is right.
+
+    `votes` is shaped as `scores`, and counts each answer's points of each true class.
+    """
+    logits = np.log(scores + 1e-30)
+    right = votes[np.arange(len(votes)), scores.argmax(1)].astype(float)
+    wrong = votes.sum(1) - right
 
     def surprise(gain: float) -> float:
         best = softmax(gain * logits, 1).max(1)
-        return -np.log(np.where(right, best, 1 - best) + 1e-9).sum()
+        return -(right @ np.log(best) + wrong @ np.log(1 - best + 1e-6))
 
-    return float(min(np.geomspace(0.2, 5, 161), key=surprise))
+    return float(minimize_scalar(surprise, bounds=(0.2, 5), method="bounded").x)

@@ -53,7 +53,7 @@ def train_model(folder: Path, recipe: Recipe, output: Path, up: Array | None = N
                 *(card.architecture, data.description, len(card.classes), team.size, team.device),
             )
         train(Model(card, model.network), batches, schedule, output, team)
-    if data.shapes and not team.rank:
+    if data.frames and not team.rank:
         calibrate(output, open_data(folder, "validation"))
     return not team.rank
 

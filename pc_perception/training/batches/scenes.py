@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pc_perception import settings
 from pc_perception.cloud.cloud import Cloud
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.floor import lowest_level
@@ -27,7 +28,7 @@ from pc_perception.training.frames import INDOOR_CLASSES, Frame
 from pc_perception.training.simulator.sensor import Sensor
 from pc_perception.training.simulator.solids import turn
 
-_PERSON = INDOOR_CLASSES.index("person")
+_PASTE_CHANCES = {INDOOR_CLASSES.index("person"): 0.13, INDOOR_CLASSES.index("chair"): 0.07}
 _FEWEST_POINTS = 2000
 _POINTS_PER_SAMPLE = 16  # More would only slow the sampling down.
 
@@ -44,51 +45,55 @@ class FrameBatches:
 
     def __init__(self, card: Card, real: Sequence[Frame], simulated: Sequence[Frame]) -> None:
         self._card = card
+        headings = [augment.wall_heading(frame) for frame in real]
         self._real = [*real, *map(augment.mirrored, real)]
-        self._simulated = simulated
-        self._people = [frame for frame in self._real if np.sum(frame.labels == _PERSON) > 1200]
+        self._headings = [*headings, *np.negative(headings)]
+        self._simulated = [(frame, augment.wall_heading(frame)) for frame in simulated]
         counts = count_labels([frame.labels for frame in self._real], len(card.classes))
         self.class_shares, self._odds = shares_of(counts), _odds(counts, 300)
+        self._donors = {label: np.flatnonzero(counts[:, label] > 1200) for label in _PASTE_CHANCES}
 
     def draw(self, random: np.random.Generator, size: int, num_points: int) -> Batch:
+        # A launch file offers any N and K, and a network only knows the ones that it has met.
+        if random.random() < 0.05:
+            size, num_points = max(size // 2, 2), int(num_points * random.uniform(2, 4))
         k = some_k(self._card, random, num_points)
-        examples: list[list[Array]] = []
-        while len(examples) < size:
-            frame, colour_chance = self._frame(random)
+        if random.random() < 0.2:
+            k = int(8 * 6 ** random.random())
+        k = min(k, settings.K_RANGE[1])
+        scenes = (self._scene(random) for _ in range(size))
+        return Batch.of([_prepared(self._card, s, 0, random, num_points, k) for s in scenes], k)
+
+    def _scene(self, random: np.random.Generator) -> Example:
+        simulated = bool(self._simulated) and random.random() < 0.18
+        scene = self._view(simulated, random)
+        if not simulated and random.random() < 0.45:
+            scene = augment.spliced(scene, self._view(simulated, random), random)
+        if random.random() < (0.5 if simulated else 0.68):
+            return scene
+        return replace(scene, cloud=Cloud(scene.cloud.xyz))
+
+    def _view(self, simulated: bool, random: np.random.Generator) -> Example:
+        while True:
+            if simulated:
+                frame, heading = self._simulated[int(random.integers(len(self._simulated)))]
+            else:
+                row = random.choice(len(self._real), p=self._odds)
+                frame, heading = self._changed(self._real[row], random), self._headings[row]
+            if simulated or random.random() < 0.45:
+                frame = Sensor.random(random).observe(frame, random)
             if np.count_nonzero(frame.depth_m) >= _FEWEST_POINTS:
-                scene, floor_m = _reshaped(frame, random.random() < colour_chance, random)
-                examples.append(_prepared(self._card, scene, floor_m, random, num_points, k))
-        return Batch.of(examples, k)
+                return augment.restretched(frame, heading, random)
 
-    def _frame(self, random: np.random.Generator) -> tuple[Frame, float]:
-        """Return a frame, and the chance that its colour is shown."""
-        if self._simulated and random.random() < 0.22:
-            frame = self._simulated[int(random.integers(len(self._simulated)))]
-            return Sensor.random(random).observe(frame, random), 0.5
-        frame = self._real[random.choice(len(self._real), p=self._odds)]
-        while self._people and random.random() < 0.1:
-            donor = self._people[random.integers(len(self._people))]
-            frame = augment.pasted(frame, donor, _PERSON, random)
-        if random.random() < 0.6:
-            frame = augment.cropped(frame, random, 0.4 if random.random() < 0.3 else 0.7)
-        if random.random() < 0.55:
-            frame = Sensor.random(random).observe(frame, random)
-        return frame, 0.72
-
-
-def _reshaped(frame: Frame, colour: bool, random: np.random.Generator) -> tuple[Example, float]:
-    """Return the frame as a cloud, and its floor's height."""
-    scale = random.uniform(0.88, 1.12)
-    # Stretching the image's axes reshapes things; planes stay planes, with other normals.
-    stretch = random.uniform(0.9, 1.1, 2)
-    camera = replace(frame.camera, fx=frame.camera.fx / stretch[0], fy=frame.camera.fy / stretch[1])
-    up = frame.up / np.append(stretch, 1)
-    length = np.linalg.norm(up)
-    xyz = camera.unproject(frame.depth_m * np.float32(scale))
-    cloud = Cloud(xyz, frame.rgb if colour else None)
-    return Example(
-        cloud, frame.labels.ravel(), up / length
-    ), -frame.camera_height_m * scale / length
+    def _changed(self, frame: Frame, random: np.random.Generator) -> Frame:
+        for label, donors in self._donors.items():
+            while len(donors) and random.random() < _PASTE_CHANCES[label]:
+                frame = augment.pasted(frame, self._real[random.choice(donors)], label, random)
+        if random.random() < 0.08:
+            return augment.lowered(frame, random.uniform(0.2, 0.9), random.normal(-0.1, 0.1))
+        if random.random() < 0.5:
+            return augment.cropped(frame, random, 0.4 if random.random() < 0.3 else 0.7)
+        return frame
 
 
 class CloudBatches:

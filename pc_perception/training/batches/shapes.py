@@ -9,12 +9,10 @@ from pc_perception.compute.arrays import Array
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.rotation import AXES, shortest_turn
 from pc_perception.models.card import PARTS, Card
-from pc_perception.pipelines.shape_inputs import Shape, one_hot
+from pc_perception.pipelines.shape_inputs import POINTS_PER_SAMPLE, Shape, one_hot
 from pc_perception.training.batches.batch import Batch, count_labels, shares_of
 from pc_perception.training.data.examples import Example
 from pc_perception.training.simulator.solids import turn
-
-_POINTS_PER_SAMPLE = 4
 
 
 class ShapeBatches:
@@ -29,7 +27,7 @@ class ShapeBatches:
     @staticmethod
     def keep(card: Card, shape: Example) -> Example:
         """Return what training needs of an object, in the model's axes."""
-        shape = shape.thinned(_POINTS_PER_SAMPLE * card.num_points)
+        shape = shape.thinned(POINTS_PER_SAMPLE * card.num_points)
         if card.task == PARTS:
             shape.category(card.classes)
         rotation = shortest_turn(AXES["z"] if shape.up is None else shape.up, AXES[card.up_axis])

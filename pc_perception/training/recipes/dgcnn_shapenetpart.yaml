@@ -2,7 +2,7 @@
 architecture: dgcnn_parts
 num_points: 1024  # The shapes have no more, and K follows the density.
 k: 20
-steps: 10000
+steps: 5000
 batch_size: 16
 learning_rate: 0.003
 turned_share: 0.3

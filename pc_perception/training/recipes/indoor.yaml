@@ -1,9 +1,9 @@
 # pc-perception train nyuv2 --recipe indoor --output indoor.safetensors
 architecture: scene_unet
-steps: 14000
+steps: 26000
 batch_size: 8
 learning_rate: 0.004
-simulated_frames: 4000
+simulated_frames: 5000
 training_data: >-
   729 training frames of NYU Depth V2 (Silberman, Hoiem, Kohli and Fergus, ECCV 2012),
   and rooms from this package's simulator

@@ -165,12 +165,18 @@ def shelves(at: Builder, width: float, depth: float) -> None:
             at.add(at.paint(label, pattern=0.7), (x, 0, z), size)
 
 
-def person(at: Builder) -> None:
+def seated_person(at: Builder) -> None:
+    chair(at)
+    person(at.at(0, -0.08), sits=True)
+
+
+def person(at: Builder, sits: bool = False) -> None:
     at = at.piece()
     top, trousers = at.paint("person", pattern=0.3), at.paint("person", 0.04, 0.45)
     skin = Paint("person", np.array([0.85, 0.63, 0.52]) * at.between(0.3, 1))
     tall, stout = at.between(0.88, 1.1), at.between(0.9, 1.25)
-    hip, shoulder, stride = 0.9 * tall, 1.43 * tall, at.between(-0.3, 0.3)
+    hip, stride = 0.55 if sits else 0.9 * tall, at.between(-0.3, 0.3)
+    shoulder = hip + 0.53 * tall
 
     def limb(
         joint: Builder, paints: tuple[Paint, Paint], size: tuple[float, float], bend: float
@@ -182,8 +188,8 @@ def person(at: Builder) -> None:
         lower.add(paints[1], (0, 0, -length), (0.8 * thick, 0.8 * thick, length), CYLINDER)
 
     for side in (-1, 1):
-        leg = at.at(side * 0.095 * stout, 0, hip, lean=side * stride)
-        limb(leg, (trousers, trousers), (0.16, 0.45), -at.between(0, 0.2))
+        leg = at.at(side * 0.095 * stout, 0, hip, lean=1.45 if sits else side * stride)
+        limb(leg, (trousers, trousers), (0.16, 0.45), -at.between(0, 0.2) - 1.2 * sits)
         arm = at.at(side * 0.21 * stout, 0, shoulder - 0.04, side * 0.4, at.between(-0.3, 0.5))
         limb(arm, (top, skin if at.chance(0.4) else top), (0.095, 0.32), at.between(0, 1.3) ** 2)
     at.add(top, (0, 0, hip - 0.05), (0.35 * stout, 0.23 * stout, shoulder - hip), CYLINDER)

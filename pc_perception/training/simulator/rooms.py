@@ -30,6 +30,7 @@ _IN_THE_OPEN: tuple[_Piece, ...] = (
     (lambda at, *_: furniture.chair(at), (0.6, 0.6), (0.6, 0.6)),
     (lambda at, *_: furniture.person(at), (0.5, 0.5), (0.5, 0.5)),
     (lambda at, *_: furniture.person(at), (0.5, 0.5), (0.5, 0.5)),
+    (lambda at, *_: furniture.seated_person(at), (0.7, 0.7), (0.9, 0.9)),
     (lambda at, x, y: furniture.clutter(at, x, y, 3, 0.5), (0.6, 0.6), (0.6, 0.6)),
 )
 
