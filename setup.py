@@ -44,7 +44,7 @@ setup(
     extras_require={
         "test": ["onnxruntime", "pytest"],
         "lint": ["mypy", "ruff", "types-pyyaml", "types-tqdm"],
-        "benchmark": ["open3d-cpu", "small-gicp"],
+        "benchmark": ["matplotlib", "onnxruntime", "open3d-cpu", "openvino", "small-gicp"],
     },
     entry_points={
         "console_scripts": [

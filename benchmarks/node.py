@@ -17,7 +17,8 @@ from sensor_msgs.msg import PointCloud2
 from pc_perception.ros.demo import running
 from pc_perception.ros.runtime import ros_running, spin_until, stay_on_this_machine
 
-_SECONDS = 10
+_SECONDS = 20
+_CAMERA_HZ = 30
 
 
 def listen(topic: str, qos: QoSProfile | int, seconds: float) -> np.ndarray:
@@ -49,31 +50,40 @@ def report(case: str, topic: str, qos: QoSProfile | int = 2) -> None:
     arrivals, stamps = listen(topic, qos, 2 + _SECONDS).T
     steady = arrivals > arrivals[0] + 2
     median, slow = 1e3 * np.percentile((arrivals - stamps)[steady], (50, 95))
-    print(f"| {case} | {1 / np.diff(arrivals[steady]).mean():.1f} | {median:.0f} | {slow:.0f} |")
+    lost = 1 - (steady.sum() - 1) / round(_CAMERA_HZ * np.ptp(stamps[steady]))
+    print(f"| {case} | {lost:.1%} | {median:.0f} | {slow:.0f} |", flush=True)
+
+
+def segmentation() -> str:
+    with running("segmentation_node"):  # The first start on a machine compiles.
+        listen("segmentation/labeled", 2, 0)
+    started = time.time()
+    with running("segmentation_node") as node:
+        start_s = listen("segmentation/labeled", 2, 0)[0, 0] - started
+        report("`~/labeled`, reliable", "segmentation/labeled")
+        report("`~/labeled`, best effort", "segmentation/labeled", qos_profile_sensor_data)
+        report("`~/labeled_sampled`", "segmentation/labeled_sampled")
+        report("`~/filtered`", "segmentation/filtered")
+        stalled = multiprocessing.get_context("spawn").Process(target=stall)
+        stalled.start()
+        try:
+            report("`~/labeled`, beside a frozen subscriber", "segmentation/labeled")
+        finally:
+            stalled.kill()
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{node.pid}/status").read_text())[0]
+    return f"first result {start_s:.1f} s after a second start; peak memory {int(peak) >> 10} MiB"
 
 
 def main() -> None:
     stay_on_this_machine()
     file = [str(DATA / "sensors/office1.pcd")] if DATA else []
     with ros_running(), running("simulated_camera", *file):
-        print("| Subscriber | Hz | Median latency, ms | 95%, ms |\n|---|---|---|---|")
+        print("| Subscriber | Frames lost | Median latency, ms | 95%, ms |\n|---|---|---|---|")
         report("the camera itself, with no node", "points")
-        with running("segmentation_node"):  # The first start on a machine compiles.
-            listen("segmentation/labeled", 2, 0)
-        started = time.time()
-        with running("segmentation_node") as node:
-            start_s = listen("segmentation/labeled", 2, 0)[0, 0] - started
-            report("`~/labeled`, reliable", "segmentation/labeled")
-            report("`~/labeled`, best effort", "segmentation/labeled", qos_profile_sensor_data)
-            report("`~/labeled_sampled`", "segmentation/labeled_sampled")
-            stalled = multiprocessing.get_context("spawn").Process(target=stall)
-            stalled.start()
-            try:
-                report("`~/labeled`, beside a frozen subscriber", "segmentation/labeled")
-            finally:
-                stalled.kill()
-            peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{node.pid}/status").read_text())[0]
-    print(f"\nfirst result {start_s:.1f} s after a second start; peak memory {int(peak) >> 10} MiB")
+        summary = segmentation()
+        with running("classification_node"):
+            report("the classification node's `~/labeled`", "classification/labeled")
+    print(f"\n{summary}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import argparse
 
 import numpy as np
-from inputs import DATA
+from inputs import data_folder
 
 import pc_perception as pp
 from pc_perception.models.benchmark_classes import MODELNET40
@@ -16,13 +16,8 @@ def main() -> None:
     parser.add_argument("--model", default="objects")
     parser.add_argument("--peer", default="dgcnn_modelnet40")
     options = parser.parse_args()
-    if not DATA:
-        parser.error("set PC_PERCEPTION_DATA to the folder that holds nyuv2/ and modelnet40/")
-    data, ours, peer = (
-        open_data(DATA, options.split),
-        pp.Classifier(options.model),
-        pp.Classifier(options.peer),
-    )
+    data = open_data(data_folder(), options.split)
+    ours, peer = pp.Classifier(options.model), pp.Classifier(options.peer)
     objects = [load() for load in data.examples.values()]
     truth = np.array([data.classes[int(own.labels)] for own in objects])
     shared = np.isin(truth, MODELNET40)

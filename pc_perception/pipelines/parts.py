@@ -6,10 +6,11 @@ import numpy as np
 
 from pc_perception.cloud.cloud import INVALID_LABEL, Cloud
 from pc_perception.compute.arrays import Array
+from pc_perception.geometry.groups import by_row
 from pc_perception.models.card import Card
 from pc_perception.pipelines.results import LabelledPoints, Segmentation, best
 from pc_perception.pipelines.runner import Runner
-from pc_perception.pipelines.shape_inputs import Shape, one_hot
+from pc_perception.pipelines.shape_inputs import Shape, one_hot, thinned
 
 _SHAPENET_NAMES = {"cup": "mug", "desk": "table", "stool": "chair"}
 
@@ -36,12 +37,11 @@ def parts_of_shapes(
 
 def label_parts(runner: Runner, cloud: Cloud, up: Array, category: str) -> Segmentation:
     local, shift = cloud.local()
-    valid = cloud.valid
-    shape = Shape.of(runner.card, local[valid], up, runner.num_points)
+    few = thinned(local, np.flatnonzero(cloud.valid), runner.num_points)
+    shape = Shape.of(runner.card, few, up, runner.num_points)
     (found,) = parts_of_shapes(runner, [shape], [category])
-    labels = np.full(len(cloud), INVALID_LABEL, np.uint8)
-    confidence = np.zeros(len(cloud), np.float32)
-    nearest = shape.nearest(local[valid])
-    labels[valid], confidence[valid] = (part[nearest] for part in found)
+    nearest = shape.nearest(local)
+    labels = by_row(np.append(found[0], np.uint8(INVALID_LABEL)), nearest)
+    confidence = by_row(np.append(found[1], np.float32(0)), nearest)
     sampled = LabelledPoints(np.asarray(shape.xyz + shift, cloud.xyz.dtype), *found)
     return Segmentation(cloud.xyz, labels, confidence, sampled, up, None)

@@ -6,11 +6,12 @@ import numpy as np
 
 from pc_perception.compute.arrays import Array
 from pc_perception.geometry.fill import filled
+from pc_perception.geometry.groups import by_row
 from pc_perception.geometry.neighbours import nearest_neighbours
 from pc_perception.geometry.rotation import AXES, shortest_turn
 from pc_perception.geometry.sampling import sample_voxels
 from pc_perception.geometry.surface import Surface
-from pc_perception.geometry.voxels import scramble
+from pc_perception.geometry.voxels import scramble, voxelise
 from pc_perception.models.architectures import OBJECT_FEATURES
 from pc_perception.models.card import Card
 
@@ -60,8 +61,12 @@ class Shape:
             )
 
     def nearest(self, xyz: Array) -> Array:
-        """The row that lies nearest to each of the object's points."""
-        return nearest_neighbours(self.xyz, 1, xyz)[:, 0]
+        """The row that lies nearest to each of the object's points, NaN ones getting -1."""
+        # Points share a search within voxels far finer than the rows' spacing.
+        size = max(float(np.ptp(self.xyz, axis=0).max()), 1e-6) / (5 * np.sqrt(len(self.xyz)))
+        voxels = voxelise(xyz, self.xyz[0], size, 32 * len(self.xyz))
+        rows = nearest_neighbours(self.xyz - self.xyz[0], 1, voxels.centroids)[:, 0]
+        return by_row(np.append(rows, np.int32(-1)), voxels.voxel_of)
 
 
 def _with_measures(xyz: Array, radius_m: float, heights_m: Array | None) -> Array:

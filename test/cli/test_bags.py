@@ -1,11 +1,14 @@
+import contextlib
 import json
 import signal
+import sqlite3
 import subprocess
 import time
 
 import numpy as np
 import pytest
 from recordings import HEIGHT_M, SPEED, levelling, write_bag
+from rosbags import rosbag2
 from rosbags.highlevel import AnyReader
 
 import pc_perception as pp
@@ -58,6 +61,27 @@ def test_a_copy_has_every_message_and_the_results(
     assert after["/segmentation/label_info"][0].class_map[4].class_name == "floor"
     assert len(after["/segmentation/markers"][0].markers) == 1 + 2 * len(found[0].detections)
     assert sorted(path.name for path in tmp_path.iterdir()) == [source, copy]
+
+
+@pytest.mark.parametrize("copy", ["out.db3", "out.mcap"])
+def test_a_bag_without_definitions_is_copied_whole(tmp_path, cloud, frame, copy):
+    """As Humble records them, here with a type that only its maker knows."""
+    path = write_bag(tmp_path / "in", cloud, frame.up, storage="SQLITE3") / "in.db3"
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            "DROP TABLE message_definitions; UPDATE schema SET schema_version = 3;"
+            "ALTER TABLE topics DROP COLUMN type_description_hash;"
+            "UPDATE topics SET type = 'own_msgs/msg/Note' WHERE name = '/note';"
+        )
+    assert main(["segment", str(path), "--gravity-frame", "base_link", "-o", copy]) == 0
+
+    def records(bag):
+        with rosbag2.Reader(bag) as reader:
+            return {(own.topic, own.msgtype, at, bytes(raw)) for own, at, raw in reader.messages()}
+
+    added = records(tmp_path / copy) - records(path)
+    assert records(path) <= records(tmp_path / copy)
+    assert sum(topic == "/segmentation/labeled" for topic, *_ in added) == 3
 
 
 def test_a_bags_own_transforms_are_interpolated(tmp_path, cloud, frame):

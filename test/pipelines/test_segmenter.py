@@ -111,3 +111,13 @@ def test_bad_arguments_are_refused(segmenter, cloud):
         segmenter(pp.Cloud(cloud.xyz * 1000))
     with pytest.raises(TypeError, match="expected a Cloud"):
         segmenter(cloud.xyz)
+
+
+def test_a_low_platform_is_not_floor(segmenter):
+    x, y = np.meshgrid(np.linspace(1, 4, 300), np.linspace(-1.5, 1.5, 300))
+    raised = np.hypot(x - 2.5, y) < 0.9
+    tilted = np.stack([x, y, 0.11 * raised + 0.03 * x - 1], 2)  # As from an error in up.
+    labels = segmenter(pp.Cloud(tilted), up=(0, 0, 1)).labels.reshape(x.shape)
+    is_floor = labels == segmenter.classes.index("floor")
+    assert not is_floor[raised].any()
+    assert is_floor[~raised].mean() > 0.8

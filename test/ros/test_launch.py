@@ -28,8 +28,19 @@ def test_the_parameter_file_and_the_manual_list_the_defaults():
     listed = yaml.safe_load((ROOT / "config/perception.yaml").read_text())["/**"]
     defaults = {name: own.default for name, own in (CLASSIFICATION | SEGMENTATION).items()}
     assert listed["ros__parameters"] == defaults
-    manual = (ROOT / "docs/node.md").read_text()
-    assert all(f"| `{name}` |" in manual for name in SEGMENTATION | CLASSIFICATION)
+    manual = (ROOT / "docs/node.md").read_text().split("## Parameters")[1].split("\n## ")[0]
+    table = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", manual, re.MULTILINE))
+    assert table.keys() == defaults.keys()
+    assert (
+        table.pop("model")
+        == f"`{SEGMENTATION['model'].default}`, `{CLASSIFICATION['model'].default}`"
+    )
+    assert set(re.findall(r"`(\w+)`", table.pop("background_classes"))) < set(
+        defaults["background_classes"]
+    )
+    for name, cell in table.items():
+        words = {"empty": "''", "all 0": str([0] * 6)}
+        assert yaml.safe_load(words.get(cell, cell.strip("`"))) == defaults[name], name
 
 
 def test_the_rviz_layout_matches_the_nodes(namespace, probe, message):

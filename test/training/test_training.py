@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 
 from pc_perception.models.catalogue import load_model
 from pc_perception.training import augment
 from pc_perception.training.batches.scenes import FrameBatches
+from pc_perception.training.calibrate import best_gain
 from pc_perception.training.data.nyu import load_nyu
 from pc_perception.training.frames import INDOOR_CLASSES, SCORED_AS
 from pc_perception.training.metrics import Confusion, shape_iou
@@ -39,6 +41,30 @@ def test_augmented_frames_keep_their_floor(frame, seed):
     cloud = changed.cloud()
     floor = cloud.xyz[cloud.valid & (changed.labels.ravel() == INDOOR_CLASSES.index("floor"))]
     assert np.percentile(np.abs(floor @ changed.up + changed.camera_height_m), 95) < 0.03
+
+
+def test_a_lowered_camera_sees_the_same_floor_from_its_own_height(frame):
+    low = augment.lowered(frame, 0.3, -0.1)
+    cloud = low.cloud()
+    floor = cloud.xyz[low.labels.ravel() == INDOOR_CLASSES.index("floor")]
+    assert len(floor) > 500
+    assert np.percentile(np.abs(floor @ low.up + 0.3), 95) < 0.04
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_spliced_rooms_share_one_floor(frame, seed):
+    random, heading = np.random.default_rng(seed), augment.wall_heading(frame)
+    halves = [augment.restretched(frame, heading, random) for _ in range(2)]
+    scene = augment.spliced(*halves, random)
+    assert len(halves[0].cloud) <= len(scene.cloud) == len(scene.labels)
+    floor = scene.cloud.xyz[scene.labels == INDOOR_CLASSES.index("floor")]
+    assert np.percentile(np.abs(floor[:, 2]), 95) < 0.04
+
+
+@pytest.mark.parametrize("gain", [0.5, 2])
+def test_calibration_finds_the_gain_that_made_the_answers(gain):
+    logits = np.random.default_rng(0).normal(0, 2, (500, 6))
+    assert best_gain(softmax(logits, 1), softmax(gain * logits, 1)) == pytest.approx(gain, rel=0.01)
 
 
 def test_scores_by_hand():

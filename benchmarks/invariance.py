@@ -1,0 +1,75 @@
+"""Plot the two published classifiers' accuracy against K, N, shift, scale and rotation."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from inputs import data_folder, table
+from matplotlib.figure import Figure
+
+from pc_perception.backends.cpu import CpuBackend
+from pc_perception.backends.deployed import Deployed
+from pc_perception.geometry.rotation import AXES, shortest_turn
+from pc_perception.models.catalogue import load_model
+from pc_perception.pipelines.shape_inputs import Shape
+from pc_perception.training.data.examples import Example
+from pc_perception.training.data.layouts import open_data
+from pc_perception.training.simulator.solids import turn
+
+_MODELS = ("dgcnn_modelnet40", "gcn3d_modelnet40")
+_EVERY = 4
+_SWEEPS = {
+    "K": (5, 10, 20, 40, 64),
+    "N": (256, 512, 768, 1024),
+    "shift": (0, 0.3, 1, 10, 100),
+    "scale": (0.1, 0.5, 1, 2, 10),
+    "degrees about up": (0, 15, 45, 90, 180),
+}
+
+
+def _scorer(name: str, shapes: list[Example]) -> Callable[[str, float], float]:
+    """The changes come after the centring and scaling that would undo them in a pipeline."""
+    model = load_model(name)
+    card, labels = model.card, np.array([shape.labels for shape in shapes])
+    to_z = shortest_turn(AXES[card.up_axis], AXES["z"])
+    directions = np.random.default_rng(0).normal(size=(len(shapes), 1, 3))
+    directions /= np.linalg.norm(directions, axis=2, keepdims=True)
+
+    def accuracy(sweep: str, value: float) -> float:
+        num_points, k = card.sizes(*(int(value) if sweep == own else None for own in "NK"))
+        xyz = np.stack([Shape.of(card, s.cloud.xyz, s.up, num_points).features for s in shapes])
+        if sweep == "shift":
+            xyz = xyz + value * directions
+        elif sweep == "scale":
+            xyz = xyz * value
+        elif sweep == "degrees about up":
+            xyz = xyz @ (to_z.T @ turn(np.radians(value)) @ to_z).T
+        scores = CpuBackend(Deployed(model, num_points, k))([xyz.astype(np.float32)])
+        return 100 * float(np.mean(scores.argmax(1) == labels))
+
+    return accuracy
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, default=Path("invariance.png"))
+    output = parser.parse_args().output
+    loads = list(open_data(data_folder() / "modelnet40", "test").examples.values())[::_EVERY]
+    scorers = {name: _scorer(name, [load() for load in loads]) for name in _MODELS}
+    figure = Figure(figsize=(13, 2.9), layout="constrained")
+    plots = figure.subplots(1, len(_SWEEPS), sharey=True)
+    for plot, (sweep, values) in zip(plots, _SWEEPS.items(), strict=True):
+        rows = {name: [score(sweep, own) for own in values] for name, score in scorers.items()}
+        table((sweep, *map(str, values)), ((n, *np.round(row, 1)) for n, row in rows.items()))
+        for name, row in rows.items():
+            plot.plot(list(map(str, values)), row, "o-", label=name)
+        plot.set(xlabel=sweep, ylim=(0, 100))
+        plot.grid(alpha=0.3)
+    plots[0].set_ylabel(f"accuracy on {len(loads)} shapes, %")
+    plots[0].legend(loc="lower right")
+    figure.savefig(output, dpi=100)
+
+
+if __name__ == "__main__":
+    main()
