@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pc_perception.models.model_file import Model
+from pc_perception.networks.dense import Dense
 from pc_perception.networks.layers import fold_norms, set_k
 
 _PACKAGE = Path(__file__).parents[1]
@@ -39,7 +40,11 @@ class Deployed(nn.Module):
 
     def _prepare(self, dtype: torch.dtype) -> None:
         fold_norms(self.network)
+        exact = [own for own in self.modules() if isinstance(own, Dense) and own.keeps_fp32]
+        states = [copy.deepcopy(layer.state_dict()) for layer in exact]
         self.network.to(dtype)
+        for dense, state in zip(exact, states, strict=True):
+            dense.float().load_state_dict(state)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):  # BLAS is faster when the transpose is contiguous.
                 layer.weight.data = layer.weight.T.contiguous().T

@@ -44,6 +44,8 @@ class PointNorm(nn.BatchNorm1d):
 class Dense(nn.Module):
     """A linear layer and its batch norm."""
 
+    keeps_fp32 = False  # even in a half-precision network
+
     def __init__(self, inputs: int, outputs: int, initial_gain: float = 1.0) -> None:
         super().__init__()
         self.linear = Linear(inputs, outputs, bias=False)

@@ -3,6 +3,7 @@
 With `dynamic` off, every layer reuses the first graph: the paper's static baseline.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -35,9 +36,11 @@ def _global_maximum(layer: Dense, features: Tensor) -> Tensor:
 class EdgeBlock(nn.Module):
     """The paper's EdgeConv: one or two layers on (x_j - x_i, x_i), then the maximum over j."""
 
-    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], on_coordinates: bool = False) -> None:
         super().__init__()
         self.first = Dense(2 * inputs, widths[0])
+        # In half precision, near points' coordinates would hardly differ.
+        self.first.keeps_fp32 = on_coordinates
         self.second = Dense(*widths) if len(widths) == 2 else None
 
     def forward(self, features: Tensor, index: Tensor) -> Tensor:
@@ -68,8 +71,8 @@ class _EdgeBlocks(nn.ModuleList):
     """Blocks in a row, whose outputs are joined."""
 
     def __init__(self, inputs: int, blocks: Sequence[Sequence[int]], dynamic: bool) -> None:
-        sources = [inputs, *(widths[-1] for widths in blocks[:-1])]
-        super().__init__(map(EdgeBlock, sources, blocks))
+        later = (EdgeBlock(before[-1], widths) for before, widths in itertools.pairwise(blocks))
+        super().__init__([EdgeBlock(inputs, blocks[0], on_coordinates=True), *later])
         self.dynamic = dynamic
 
     def forward(self, features: Tensor, xyz: Tensor, k: int) -> Tensor:
@@ -80,7 +83,7 @@ class _EdgeBlocks(nn.ModuleList):
                 index = ops.knn_features(features, k)
             features = block(features, index)
             outputs.append(features)
-        return torch.cat(outputs, 2)
+        return torch.cat([own.to(features.dtype) for own in outputs], 2)
 
 
 class DgcnnClassifier(PointNetwork):
@@ -114,7 +117,7 @@ class DgcnnClassifier(PointNetwork):
 class _TransformNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.block = EdgeBlock(3, [64, 128])
+        self.block = EdgeBlock(3, [64, 128], on_coordinates=True)
         self.embedding = Dense(128, _EMBEDDING)
         self.hidden = nn.ModuleList([Dense(_EMBEDDING, 512), Dense(512, 256)])
         self.matrix = Linear(256, 9)

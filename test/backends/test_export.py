@@ -131,7 +131,7 @@ def test_a_half_graph_has_fp32_distances_and_no_batch_norm(name):
     graph, tensors = tensors_of(export_onnx(Deployed(any_model(name), 256, 16, 1, "fp16")))
     searches = [node.input[0] for node in graph.node if node.op_type == "TopK"]
     assert {tensors[name][0] for name in searches} == {onnx.TensorProto.FLOAT}
-    weights = [own.data_type for own in graph.initializer if math.prod(own.dims) > 1000]
+    weights = [own.data_type for own in graph.initializer if math.prod(own.dims) > 2000]
     assert set(weights) == {onnx.TensorProto.FLOAT16}
     assert "BatchNormalization" not in {node.op_type for node in graph.node}
 

@@ -121,9 +121,11 @@ def test_axes_order_and_a_map_frame_change_little(detector, frame, cloud):
     order = np.random.default_rng(0).permutation(np.flatnonzero(valid))
     shuffled = detector(pp.Cloud(cloud.xyz[order] @ OPTICAL_TO_BODY.T, cloud.rgb[order]))
     far = detector(pp.Cloud(cloud.xyz[order].astype(float) + 5e5, cloud.rgb[order]), frame.up)
+    instances = expected.instances[order]
+    sizeable = instances * (np.bincount(instances)[instances] > 300)  # A speck may go either way.
     for result in (shuffled, far):
-        matched, _, true = matched_objects(expected.instances[order], result.instances)
-        assert matched >= 0.65 * true > 2
+        matched, _, true = matched_objects(sizeable, result.instances)
+        assert matched >= 0.75 * true > 2
     assert np.linalg.norm(far.objects[0].box.centre - 5e5) < 9
 
 

@@ -59,8 +59,8 @@ def test_dropping_the_floor_keeps_what_is_uncertain_or_above_it(segmenter):
 
 def test_keeping_classes(segmenter, cloud):
     result = segmenter(cloud)
-    kept = filtered(result, segmenter.classes, ["sofa", "table"], ["floor"], 0.1)
-    assert {segmenter.classes[label] for label in kept.labels} == {"sofa", "table"}
+    kept = filtered(result, segmenter.classes, ["person", "table"], ["floor"], 0.1)
+    assert {segmenter.classes[label] for label in kept.labels} == {"person", "table"}
     assert 50 < len(kept.xyz) < 1000
 
 

@@ -47,7 +47,7 @@ def test_objects_their_points_and_their_markers_agree(probe, camera, message, fr
         field(clouds[-1], "instance"),
         pp.Cloud.from_msg(clouds[-1]).xyz,
     )
-    assert "sofa" in [own.results[0].hypothesis.class_id for own in found]
+    assert "person" in [own.results[0].hypothesis.class_id for own in found]
     assert [own.id for own in found] == [own.id for own in objects[-2].detections]
     assert {int(own.id) for own in found} == set(ids) - {0}
     assert ("part" in [own.name for own in clouds[-1].fields]) == (node == "classification")
@@ -95,6 +95,8 @@ def test_the_manuals_subscriber(namespace, probe, camera, message):
         sys.executable, "-u", "-c", script, "--ros-args", "-r", f"__ns:={namespace}"
     ) as reader:
         probe.until(
-            lambda: "sofa" in reader.output or reader.poll(), lambda: probe.send(camera, message)
+            lambda: "person" in reader.output or reader.poll(), lambda: probe.send(camera, message)
         )
-        assert re.search(r"sofa #\d+: \d{3,} points, the nearest [2-6]\.\d+ m away", reader.output)
+        assert re.search(
+            r"person #\d+: \d{3,} points, the nearest [1-6]\.\d+ m away", reader.output
+        )

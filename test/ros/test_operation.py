@@ -114,7 +114,7 @@ def test_diagnostics_name_each_ailment(namespace, probe, message):
         camera.publish(message)
 
     probe.create_publisher(PointCloud2, "other/points", 1)
-    with start_node(namespace, "num_points:=32768", "threads:=1") as program:
+    with start_node(namespace, "num_points:=65536", "threads:=1") as program:
         status = probe.diagnostics()
         probe.until(
             lambda: f"clouds are published on: {namespace}/other/points" in status().message
@@ -125,7 +125,7 @@ def test_diagnostics_name_each_ailment(namespace, probe, message):
         probe.until(lambda: "idle until an output has a subscriber" in status().message, send)
         assert status().values["frames answered"] == "0"
         probe.listen("segmentation/labeled_sampled")
-        timer = probe.create_timer(0.02, send)
+        timer = probe.create_timer(0.01, send)
         probe.until(lambda: "too slow" in status().message and "latency, ms" in status().values)
         timer.cancel()
         values = status().values
