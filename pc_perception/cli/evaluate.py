@@ -68,6 +68,8 @@ def _run(options: argparse.Namespace) -> None:
     title = data.description + ", without colour" * options.no_colour
     if options.k or options.num_points:
         title += f", N = {model.num_points}, K = {model.k}"
+    if options.record:
+        record_accuracy(path, title, result.figures)
     if options.json:
         matrix = {"classes": result.confusion.classes, "counts": result.confusion.counts.tolist()}
         print(json.dumps({"data": title, **result.figures, "confusion": matrix}))
@@ -77,8 +79,6 @@ def _run(options: argparse.Namespace) -> None:
             _print_table(table, result.figures.get(table, {}))
         print(f"\nThe confusion matrix is in {options.output}")
     draw_confusion(result.confusion, options.output)
-    if options.record:
-        record_accuracy(path, title, result.figures)
 
 
 def _print_table(title: str, rows: dict[str, dict[str, float]]) -> None:

@@ -107,3 +107,8 @@ def test_doctor_gives_a_fix_for_each_problem_and_no_other(tmp_path, monkeypatch,
     assert "does not exist" in sick["DDS profile"]["fix"]
     well = findings(XDG_CACHE_HOME=tmp_path, FASTRTPS_DEFAULT_PROFILES_FILE=tmp_path / "a file")
     assert well["cache"]["fix"] == well["DDS profile"]["fix"] == ""
+
+
+def test_a_reader_that_leaves_early_causes_no_error():
+    result = subprocess.run("pc-perception models | true", shell=True, capture_output=True)
+    assert result.stderr == b""
