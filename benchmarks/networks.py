@@ -91,7 +91,7 @@ def _peers(network: AsPublished) -> list[Callable[[_Inputs], np.ndarray]]:
     ]
 
 
-def _operations(backend: CpuBackend, inputs: _Inputs) -> int:
+def _operations(network: Deployed, inputs: _Inputs) -> int:
     """Of our matrix products, the searches in feature space among them."""
 
     def product(features: torch.Size, *_: object, out_shape: torch.Size) -> int:
@@ -99,7 +99,7 @@ def _operations(backend: CpuBackend, inputs: _Inputs) -> int:
 
     counted = {torch.ops.mkldnn._linear_pointwise: product}
     with FlopCounterMode(display=False, custom_mapping=counted) as counter:
-        backend(inputs)
+        network(*map(torch.from_numpy, inputs))  # With gradients on, no product hides in a kernel.
     return counter.get_total_flops()
 
 
@@ -118,7 +118,7 @@ def _speed(name: str) -> list[str]:
 
     product = torch.no_grad()(functools.partial(ops.linear, square, square))
     fp32, bf16, *peers, product_ms = median_ms(*map(in_turn, rivals), product, repeats=2 * _CLOUDS)
-    floor_ms = _operations(ours[0], clouds[0]) / (2 * len(square) ** 3) * product_ms
+    floor_ms = _operations(Deployed(model, *sizes), clouds[0]) / (2 * len(square) ** 3) * product_ms
     return [
         f"`{model.card.architecture}`",
         "{}, {}".format(*sizes),

@@ -15,7 +15,7 @@ from pc_perception.ros.messages import blank_cloud
 from pc_perception.ros.runtime import ros_running, spin_until
 from pc_perception.training.simulator.views import sweep
 
-ROOM_SEED = 1
+ROOM_SEED = 2
 RATE_HZ = 30
 
 

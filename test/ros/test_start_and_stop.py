@@ -70,5 +70,5 @@ def test_the_demo(tmp_path):
     report = json.loads(subprocess.check_output(demo, cwd=tmp_path, timeout=PATIENCE_S))
     assert report["accuracy"] > 88
     assert report["frames"] > 1
-    assert {"person", "table"} < set(report["objects"])
+    assert {"bed", "chair"} < set(report["objects"])
     assert len(Image.open(tmp_path / "demo.png").getcolors(2**24)) > 1000
