@@ -25,11 +25,11 @@ def copied(cloud):
 def test_objects_are_the_connected_pieces_of_object_classes(segmenter):
     def build(at):
         for x in (-0.6, 0.6):
-            furniture.chair(at.at(x, 0, yaw=3))
+            furniture.person(at.at(x, 0, yaw=3))
 
     frame = staged(build, 2.2, 1.2, 0.4)
     result = segmenter.with_objects(segmenter(frame.cloud()))
-    assert [own.name for own in result.objects[:2]] == ["chair"] * 2
+    assert [own.name for own in result.objects[:2]] == ["person"] * 2
     assert sorted(round(own.box.centre[0], 1) for own in result.objects[:2]) == pytest.approx(
         [-0.6, 0.6], abs=0.11
     )
