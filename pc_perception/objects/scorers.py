@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from pc_perception.compute.arrays import Array
-from pc_perception.networks.dense import Linear
 
 SCORERS_FILE = Path(__file__).with_name("scorers.safetensors")
 
@@ -22,12 +21,12 @@ class Scorer(nn.Module):
         self.register_buffer("mean", torch.zeros(cues))
         self.register_buffer("spread", torch.ones(cues))
         hidden = [
-            Linear(cues, width),
+            nn.Linear(cues, width),
             nn.ReLU(True),
-            Linear(width, width // 2),
+            nn.Linear(width, width // 2),
             nn.ReLU(True),
         ]
-        self.layers = nn.Sequential(*hidden, Linear(width // 2, 1))
+        self.layers = nn.Sequential(*hidden, nn.Linear(width // 2, 1))
 
     def forward(self, cues: Tensor) -> Tensor:
         """Map (cases, cues) to log odds."""

@@ -39,7 +39,10 @@ class FrozenWeights:
 
 
 def linear(features: Tensor, weight: Tensor, bias: Tensor | None = None, leak: float = 1) -> Tensor:
-    """features @ weight.T + bias, `activated`, in the weight's precision or a coarser one."""
+    """features @ weight.T + bias, `activated`, in the weight's precision or a coarser one.
+
+    oneDNN compiles and keeps code for each shape, so this suits only shapes that recur.
+    """
     kind = product_type(weight)
     features, bias = features.to(kind), None if bias is None else bias.to(kind)
     if not (_ONEDNN and is_inference(weight)):
