@@ -77,7 +77,7 @@ def _tiles(
     for first in range(0, points, run):
         tile = slice(first, first + run)
         hidden = buffer[: (points - first) * k]
-        _hidden_layer(sources, own[tile], edges[tile], *arrays(hidden))
+        _hidden_layer(sources, own[tile], edges[tile], hidden.numpy())
         yield tile, hidden, linear(hidden, weight)
 
 

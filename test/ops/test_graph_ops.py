@@ -69,7 +69,7 @@ def test_fused_equals_plain_with_gradients(name, seed):
     operator, leaves = operator_and_leaves(name, seed)
     fused = operator()
     with torch.no_grad():
-        torch.testing.assert_close(operator(), fused, rtol=1e-5, atol=1e-5)
+        assert torch.equal(operator(), fused)
     with ops.plain_torch():
         plain = operator()
     torch.testing.assert_close(fused, plain, rtol=1e-4, atol=1e-4)
